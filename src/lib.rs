@@ -13,6 +13,7 @@ pub mod driver;
 pub mod error;
 pub mod files;
 pub mod git;
+pub mod loops;
 pub mod mcp;
 pub mod model;
 pub mod process;

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::Target;
 use super::run::{POLL, dry_run};
-use crate::driver::{DriverLock, Halt};
+use crate::driver::Halt;
 use crate::error::{Doing, Error, Result};
 use crate::files;
+use crate::loops::DriverLock;
 use crate::store::Store;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]

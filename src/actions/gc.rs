@@ -5,10 +5,11 @@
 use serde::Serialize;
 
 use super::{Target, View};
-use crate::driver::{ClaimedTree, Desk, DriverLock, holds_unsaved_work};
+use crate::driver::{ClaimedTree, Desk, holds_unsaved_work};
 use crate::error::Result;
 use crate::files;
 use crate::git::{Pool, Refs, Transaction};
+use crate::loops::DriverLock;
 use crate::model::claim::Claim;
 use crate::model::event::{Event, Kept};
 use crate::model::ids::TaskId;

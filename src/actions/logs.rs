@@ -9,9 +9,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Target, View, store_of};
-use crate::driver::DriverLock;
 use crate::error::{Doing, Error, Result};
 use crate::files;
+use crate::loops::DriverLock;
 use crate::model::board::State;
 use crate::model::event::Entry;
 use crate::model::text::shell_word;

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::status::{LastRun, last_run};
 use super::{Target, store_of};
-use crate::driver::{DriverLock, Loop, Places};
 use crate::error::{Code, Error, Result};
 use crate::files;
 use crate::git::Repo;
+use crate::loops::{DriverLock, Loop, Places};
 use crate::model::text::suggest;
 
 const ENTRY: &str = "loop.json";

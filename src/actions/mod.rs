@@ -32,8 +32,9 @@ use std::path::PathBuf;
 
 use self::tasks::TaskRow;
 use self::watch::{Listed, Watch};
-use crate::driver::{ClaimedTree, Loop, learn_from_git};
+use crate::driver::{ClaimedTree, learn_from_git};
 use crate::error::{Code, Error, Result};
+use crate::loops::Loop;
 use crate::model::board::{Board, State};
 use crate::model::record::Records;
 use crate::model::task::Task;

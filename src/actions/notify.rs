@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::clock;
-use crate::driver::{Loop, Observer, Outcome};
+use crate::driver::{Observer, Outcome};
 use crate::error::{Code, Error};
+use crate::loops::Loop;
 use crate::model::event::{Entry, Event};
 use crate::model::secrets::Mask;
 use crate::model::text::one_line;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::Target;
 use super::status::{ending_of, last_run};
 use super::watch::Picture;
-use crate::driver::{DriverLock, Loop};
 use crate::error::Result;
 use crate::model::board::State;
 use crate::model::event::{Entry, Event};
@@ -17,6 +16,7 @@ use crate::model::experience::{Experience, KINDS};
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::metrics::{Figure, figures};
 
+use crate::loops::{DriverLock, Loop};
 use crate::model::task::Task;
 use crate::model::timeline::lanes;
 use crate::report::{FailedRow, Format, HeldRow, LandedRow, Report, RunRow, attention, render};

@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::step_in::Person;
 use super::store_of;
-use crate::driver::{Loop, wait_for_lock};
+use crate::driver::wait_for_lock;
 use crate::error::{Code, Error, Result};
 use crate::files;
+use crate::loops::Loop;
 use crate::model::event::Event;
 use crate::model::ids::digest;
 use crate::store::{Admission, Receipt, Store, revision_conflict};

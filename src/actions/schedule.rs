@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Target;
 use super::doctor::{Diagnosis, Verdict};
-use crate::driver::{DriverLock, Loop};
 use crate::error::{Doing, Error, Result};
+use crate::loops::{DriverLock, Loop};
 use crate::model::calendar;
 use crate::model::text::excerpt;
 use crate::process::job::Job;

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::tasks::TaskRow;
 use super::{Target, View};
-use crate::driver::Loop;
 use crate::error::Result;
+use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::board::{Board, State};
 use crate::model::claim::Checkpoint;

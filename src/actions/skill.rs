@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::config::{Cli, FILE_NAME, Program};
-use crate::driver::Loop;
 use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::git::Repo;
+use crate::loops::Loop;
 
 const TEXT: &str = include_str!("../../skills/nightloop/SKILL.md");
 

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{Target, View};
 use crate::clock;
-use crate::driver::Loop;
 use crate::error::Result;
+use crate::loops::Loop;
 use crate::model::board::{Board, State};
 use crate::model::drawing;
 use crate::model::hold::Hold;

@@ -12,7 +12,6 @@ use crate::model::ids::{CommitId, TaskId};
 use crate::model::task::Task;
 use crate::model::text::fenced;
 
-pub const IMPLEMENT: &str = "implement.md";
 pub const BUILT_IN: &str = include_str!("../../prompts/implement.md");
 
 /// What a template can use. Its values are inserted as text, and never read as a template.

@@ -4,8 +4,8 @@ use super::output::Output;
 use super::text::Text;
 use crate::actions::{self, Target};
 use crate::config::LOCK_NAME;
-use crate::driver::pack::Lock;
 use crate::error::Result;
+use crate::loops::pack::Lock;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

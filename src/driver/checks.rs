@@ -2,11 +2,12 @@
 
 use bytesize::ByteSize;
 
-use super::{Driver, Halt, Loop};
+use super::{Driver, Halt};
 use crate::config::Agent;
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Fittings, Refs, Signing};
+use crate::loops::Loop;
 use crate::model::secrets::Mask;
 use crate::model::stop::{Stop, StopReason};
 use crate::process::sandbox::Sandbox;

@@ -4,12 +4,12 @@ use serde::Serialize;
 
 use super::attempt::Attempt;
 use super::gates::Trial;
-use super::prompts::Prompt;
 use super::session::Brief;
 use super::{Driver, Miss};
 use crate::agent::Reply;
 use crate::agent::stages::Asked;
 use crate::error::Result;
+use crate::loops::Prompt;
 use crate::model::attempt::{Cause, SessionFacts, judge_session};
 use crate::model::calendar::spoken;
 use crate::model::event::Subject;

@@ -8,10 +8,11 @@ use std::time::Duration;
 use fd_lock::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use super::{Driver, DriverLock, Loop, Observer, Seat, checks};
+use super::{Driver, Observer, Seat, checks};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Pool;
+use crate::loops::{DriverLock, Loop};
 use crate::model::secrets::Mask;
 use crate::store::Store;
 

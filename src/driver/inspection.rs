@@ -3,12 +3,12 @@
 use strum::VariantArray;
 
 use super::gates::{Judge, Trial};
-use super::prompts::Prompt;
 use super::{Driver, Miss};
 
 use crate::config::Gate;
 use crate::error::Result;
 use crate::git::{Signing, Transaction};
+use crate::loops::Prompt;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::change::{Change, FOLDER, GITLINK, SYMLINK, Version};
 use crate::model::event::Subject;

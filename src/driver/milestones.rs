@@ -3,11 +3,11 @@
 use super::attempt::Attempt;
 use super::consult::rejection;
 use super::gates::{Judge, Trial};
-use super::prompts::Prompt;
 use super::queue::Queue;
 use super::{Driver, Miss};
 use crate::agent::stages::Security;
 use crate::error::Result;
+use crate::loops::Prompt;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::board::{Board, State};
 use crate::model::event::{Event, Subject};

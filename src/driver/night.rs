@@ -7,6 +7,7 @@ use super::shift::Shift;
 use super::{Driver, Halt, Listing, checks};
 use crate::clock;
 use crate::error::{Code, Error, Result};
+use crate::loops::Loop;
 use crate::model::attempt::Cause;
 use crate::model::board::Board;
 use crate::model::calendar::Until;
@@ -40,7 +41,7 @@ pub struct Outcome {
 
 impl Outcome {
     /// A disk too full to open the store on is still `disk_low`. Such a run has no number, and shows 0.
-    pub fn of_failed_start(lp: &super::Loop, error: Error) -> Result<Self> {
+    pub fn of_failed_start(lp: &Loop, error: Error) -> Result<Self> {
         let stop = checks::disk(lp).ok().flatten().filter(|_| matches!(error.code, Code::Io | Code::Store | Code::Git));
         Ok(Self { run: 0, name: lp.settings.name.clone(), stop: stop.ok_or(error)?, landed: vec![], held: vec![] })
     }

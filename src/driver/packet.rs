@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::Driver;
 use super::attempt::{Attempt, Start};
-use super::prompts::Prompt;
 use crate::agent::prompt::{Context, Dependency, GateLine};
 use crate::error::{Code, Error, Result};
+use crate::loops::Prompt;
 use crate::model::attempt::Failure;
 use crate::model::calendar::spoken;
 use crate::model::ids::TaskId;

@@ -3,11 +3,11 @@
 use super::attempt::Attempt;
 use super::consult::rejection;
 use super::gates::Trial;
-use super::prompts::Prompt;
-use super::{Driver, Loop, Miss};
+use super::{Driver, Miss};
 use crate::agent::prompt::GateLine;
 use crate::agent::stages::Plan;
 use crate::error::{Error, Mistake, Result};
+use crate::loops::{Loop, Prompt};
 use crate::model::attempt::{Cause, Failure};
 use crate::model::board::Board;
 use crate::model::event::{Event, Subject};

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::Driver;
 use super::failpoint::{Point, reach};
-use super::{Driver, Loop};
 use crate::error::Result;
 use crate::git::{Pool, Transaction};
+use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Event;
 use crate::model::ids::CommitId;

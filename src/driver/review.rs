@@ -3,12 +3,12 @@
 use super::attempt::Attempt;
 use super::candidate::Offer;
 use super::gates::Trial;
-use super::prompts::Prompt;
 use super::session::Brief;
 use super::{Driver, Miss};
 use crate::agent::stages::Review;
 use crate::clock;
 use crate::config::Agent;
+use crate::loops::Prompt;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Event;
 use crate::model::roster::Role;

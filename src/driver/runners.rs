@@ -2,9 +2,10 @@
 
 use tokio::sync::Mutex;
 
-use super::{Driver, Loop, Miss};
+use super::{Driver, Miss};
 use crate::error::Result;
 use crate::git::Fittings;
+use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Event;
 use crate::model::ids::TaskId;

@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use super::{Driver, Loop};
+use super::Driver;
 use crate::error::Result;
 use crate::git::{Commit, Merge, Signing};
 use crate::model::ids::CommitId;
@@ -39,15 +39,6 @@ struct Divergence {
     work: Vec<Commit>,
     /// Those of `own` whose changes `anchor` has, though the source was since rewritten.
     in_anchor: HashSet<CommitId>,
-}
-
-impl Loop {
-    /// The commits that `base` has and `source` lacks, less those that a sync has found there in another form.
-    pub fn unpromoted(&self, base: &CommitId, source: &CommitId) -> Result<Vec<Commit>> {
-        let own = self.repo.commits(base, &[source])?;
-        let settled: HashSet<CommitId> = own.iter().flat_map(|commit| trailers::promoted(&commit.message)).collect();
-        Ok(own.into_iter().filter(|commit| !settled.contains(&commit.id)).collect())
-    }
 }
 
 impl Driver<'_> {

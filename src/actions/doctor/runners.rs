@@ -7,9 +7,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Diagnosis, Verdict, examine_agent};
 use crate::config::Runner;
-use crate::driver::Loop;
 use crate::error::Result;
 use crate::git::Fittings;
+use crate::loops::Loop;
 use crate::model::runners::Purpose;
 use crate::model::stop::StopReason;
 use crate::model::text::{one_line, plain};

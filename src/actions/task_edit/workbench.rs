@@ -11,9 +11,10 @@ use similar::TextDiff;
 use tokio_util::sync::CancellationToken;
 
 use super::NewTask;
-use crate::driver::{Loop, wait_for_lock};
+use crate::driver::wait_for_lock;
 use crate::error::{Code, Doing, Error, Mistake, Result};
 use crate::files;
+use crate::loops::Loop;
 use crate::model::ids::TaskId;
 use crate::model::task::Task;
 use crate::model::text::{one_line, suggest};

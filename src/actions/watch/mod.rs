@@ -17,8 +17,8 @@ use serde::Deserialize;
 
 pub(super) use self::picture::Picture;
 use super::{Target, store_of};
-use crate::driver::{DriverLock, Loop};
 use crate::error::{Code, Error, Result};
+use crate::loops::{DriverLock, Loop};
 use crate::model::event::Entry;
 use crate::model::task::Task;
 use crate::store::{Filter, Store};

@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::Arc;
 
 use super::Listed;
-use crate::driver::Loop;
 use crate::error::{Code, Error, Result};
+use crate::loops::Loop;
 use crate::model::board::{Board, State};
 use crate::model::ids::TaskId;
 use crate::model::record::{Phase, Records, Review};

@@ -1,17 +1,25 @@
 //! A loop's task files, read in place.
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
 
 use super::Loop;
 use super::shelf::from_root;
 use crate::config::FILE_NAME;
 use crate::error::{Code, Error, Result};
+use crate::model::ids::CommitId;
 use crate::model::record::{Phase, Records};
 use crate::model::standing::standing;
 use crate::model::task::Task;
 use crate::store::Store;
 use crate::tasks::{self, Fault, Landed, Message, Source, split_tag};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Stamp {
+    files: Vec<Option<(u64, u64, i64, i64)>>,
+    source: Option<CommitId>,
+}
 
 impl Loop {
     pub fn tasks(&self) -> Result<Vec<Task>> {
@@ -31,6 +39,17 @@ impl Loop {
                 self.shelf().placed(split_tag(&name).0, fault.into())
             },
         )
+    }
+
+    /// Differs whenever [`Self::tasks`] may.
+    pub fn tasks_stamp(&self) -> Stamp {
+        let of = |path| {
+            let file = std::fs::metadata(self.repo.checkout.join(path)).ok()?;
+            Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+        };
+        let is_away = self.shelf().is_away().unwrap_or(true);
+        let source = is_away.then(|| self.source_tip().ok().map(|(_, tip)| tip)).flatten();
+        Stamp { files: self.task_file_names().map(|name| of(split_tag(name).0)).collect(), source }
     }
 
     /// From the store or, if that is lost or damaged, from the base's trailers.

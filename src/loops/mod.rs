@@ -1,16 +1,28 @@
-//! Finds a repository's loops, and the rules that each runs under.
+//! A loop as it stands on disk, whether or not it is running: its rules, task files, places and driver lock.
 
+mod lock;
+pub mod pack;
+mod places;
+mod prompts;
+mod shelf;
+mod task_files;
+
+use std::collections::HashSet;
 use std::path::Path;
 
-use super::Places;
-use super::prompts::Prompts;
-use super::shelf::{Config, Shelf};
+pub use self::lock::DriverLock;
+pub use self::places::Places;
+pub use self::prompts::Prompt;
+use self::prompts::Prompts;
+use self::shelf::{Config, Shelf};
+pub use self::task_files::Stamp;
 
 use crate::config::{self, FILE_NAME, Settings};
 use crate::error::{Code, Error, Result};
-use crate::git::{Refs, Repo};
+use crate::git::{Commit, Refs, Repo};
 use crate::model::ids::{CommitId, digest};
 use crate::model::text::{shell_word, suggest};
+use crate::model::trailers;
 
 pub struct Loop {
     pub repo: Repo,
@@ -102,7 +114,7 @@ impl Loop {
         })
     }
 
-    pub(super) fn shelf(&self) -> Shelf<'_> {
+    fn shelf(&self) -> Shelf<'_> {
         Shelf { repo: &self.repo, source: self.source.as_deref() }
     }
 
@@ -140,5 +152,12 @@ impl Loop {
                 Err(Error::new(Code::Config, format!("the source `{source}`{why} is not a local branch"), set_source))
             }
         }
+    }
+
+    /// The commits that `base` has and `source` lacks, less those that a sync has found there in another form.
+    pub fn unpromoted(&self, base: &CommitId, source: &CommitId) -> Result<Vec<Commit>> {
+        let own = self.repo.commits(base, &[source])?;
+        let settled: HashSet<CommitId> = own.iter().flat_map(|commit| trailers::promoted(&commit.message)).collect();
+        Ok(own.into_iter().filter(|commit| !settled.contains(&commit.id)).collect())
     }
 }
