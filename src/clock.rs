@@ -1,5 +1,7 @@
 //! The time of day. Test builds can shift it, to live a week of nights in seconds.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -9,6 +11,11 @@ pub fn now() -> Timestamp {
         return Timestamp::now() + jiff::SignedDuration::from_secs(seconds);
     }
     Timestamp::now()
+}
+
+/// Zero once it has come.
+pub fn until(at: Timestamp) -> Duration {
+    Duration::try_from(at.duration_since(now())).unwrap_or_default()
 }
 
 pub fn local(at: Timestamp) -> String {

@@ -5,16 +5,18 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use bytesize::ByteSize;
 use rustix::fs::OFlags;
+use serde::de::DeserializeOwned;
+use tempfile::TempDir;
 
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Mistake, Result};
 
 /// Decodes a file that a person saved, with any byte-order mark and either line ending.
-/// The error is the first line that is not valid text.
-pub fn decode(bytes: &[u8]) -> Result<String, u64> {
+pub fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     match text.lines().position(|line| malformed && line.contains(char::REPLACEMENT_CHARACTER)) {
-        Some(at) => Err(at as u64 + 1),
+        Some(at) => Err(Mistake::new(at as u64 + 1, "this line is not UTF-8 text", "save the file as UTF-8")),
         None => Ok(text.replace("\r\n", "\n")),
     }
 }
@@ -27,6 +29,11 @@ pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Opens what an agent wrote, without following a link to a secret or waiting on a named pipe.
+pub fn open_untrusted(path: &Path) -> io::Result<File> {
+    File::options().read(true).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed()).open(path)
+}
+
 /// At most `limit` bytes from the start of a file.
 pub fn read_start(file: File, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -34,14 +41,24 @@ pub fn read_start(file: File, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Opens what an agent wrote, without following a link to a secret or waiting on a named pipe.
-pub fn open_untrusted(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed()).open(path)
+/// The same for a file that a person named, without hanging if it is a named pipe.
+pub fn read_up_to(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    read_start(File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path)?, limit)
 }
 
-/// Opens a file that a person named, without hanging if it is a named pipe.
-pub fn open_without_waiting(path: &Path) -> io::Result<File> {
-    File::options().read(true).custom_flags(OFlags::NONBLOCK.bits().cast_signed()).open(path)
+/// `None` if there is no such file.
+pub fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    if_there(fs::read(path)).doing("read", path)
+}
+
+/// One of nightloop's own JSON files. `None` if it is absent or was cut short.
+pub fn read_note<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    Ok(read(path)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+}
+
+/// Under the system's folder and with a short name, as tests put sockets in it and a socket's path must be short.
+pub fn scratch() -> Result<TempDir> {
+    tempfile::Builder::new().prefix("nl-").tempdir().doing("make a folder in", std::env::temp_dir())
 }
 
 pub fn make_dir(path: &Path) -> Result<()> {
@@ -135,14 +152,8 @@ pub fn free_space(path: &Path) -> Result<u64> {
     Ok(system.f_bavail.saturating_mul(system.f_frsize))
 }
 
-/// Takes the lock on a file, for as long as the result lives. `None` if someone else has it.
-pub fn try_lock(path: &Path) -> Result<Option<fd_lock::RwLock<File>>> {
-    make_parent(path)?;
-    let file = File::options().write(true).create(true).truncate(false).open(path);
-    let mut lock = fd_lock::RwLock::new(file.doing("open", path)?);
-    // The guard is forgotten, so the lock lasts until the file is closed.
-    match lock.try_write().map(std::mem::forget) {
-        Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-        taken => taken.map(|()| Some(lock)).doing("lock", path),
-    }
+/// Says how much is free at `path`, if that is below `floor`.
+pub fn shortage(path: &Path, floor: u64) -> Result<Option<String>> {
+    let (free, floor) = (ByteSize(free_space(path)?), ByteSize(floor));
+    Ok((free < floor).then(|| format!("{free} is free at {}, below `limits.free_space` ({floor})", path.display())))
 }

@@ -23,7 +23,6 @@ use crate::model::ids::{CommitId, TaskId};
 use crate::model::stage::{Duty, lacking};
 use crate::model::task::{Mark, Task};
 use crate::model::text::{one_line, shell_word};
-use crate::process::doorbell;
 
 /// Long enough for an afternoon's work, and short enough that a forgotten claim does not cost the night.
 const DEFAULT_TTL: Duration = Duration::from_secs(4 * 3600);
@@ -198,7 +197,7 @@ async fn hand_over(driver: &Driver<'_>, grip: &Grip, task: &Task) -> Result<Hand
     if handover.is_err() {
         // If this fails too, the claim expires.
         let _ = driver.end_claim(grip, ClaimEnd::Unfinished, |ended| driver.record([ended])).await;
-        doorbell::ring(&driver.lp.places.doorbell());
+        driver.lp.wake_driver();
     }
     handover
 }

@@ -13,7 +13,6 @@ use crate::driver::Halt;
 use crate::error::{Doing, Error, Result};
 use crate::files;
 use crate::loops::DriverLock;
-use crate::store::Store;
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Detached {
@@ -32,18 +31,9 @@ pub async fn detach(target: &Target, tasks: &[String], options: &[OsString]) -> 
     }
     let lp = target.named(Some(rehearsal.name)).open()?;
     drop(DriverLock::take(&lp)?);
-    let latest = || -> Result<Option<i64>> {
-        let path = lp.places.store();
-        // A store that cannot be read is about to be set aside by the run.
-        Ok(path
-            .exists()
-            .then(|| Store::open(&path)?.latest(&["run_started"]))
-            .and_then(Result::ok)
-            .flatten()
-            .and_then(|entry| entry.run))
-    };
-    let before = latest()?;
-
+    // A store that cannot be read is about to be set aside by the run.
+    let latest = || lp.store().ok()??.latest(&["run_started"]).ok()??.run;
+    let before = latest();
     let log = lp.places.unattended_log();
     files::make_parent(&log)?;
     let open = || File::options().create(true).append(true).open(&log).doing("open", &log);
@@ -57,7 +47,7 @@ pub async fn detach(target: &Target, tasks: &[String], options: &[OsString]) -> 
         .doing("start a run in", &lp.repo.checkout)?;
     loop {
         let ended = child.try_wait().doing("wait for the run in", &lp.repo.checkout)?;
-        match latest()? {
+        match latest() {
             Some(run) if Some(run) != before => {
                 return Ok(Detached { name: lp.settings.name.clone(), run, pid: child.id(), log });
             }

@@ -7,7 +7,6 @@ use serde::Serialize;
 use super::{Target, View};
 use crate::driver::{ClaimedTree, Desk, holds_unsaved_work};
 use crate::error::Result;
-use crate::files;
 use crate::git::{Pool, Refs, Transaction};
 use crate::loops::DriverLock;
 use crate::model::claim::Claim;
@@ -16,6 +15,7 @@ use crate::model::ids::TaskId;
 use crate::model::record::Phase;
 use crate::model::trailers::is_failed_attempt;
 use crate::store::{Filter, Store};
+use crate::{file_lock, files};
 
 #[derive(Debug, Serialize)]
 pub struct Sweep {
@@ -88,7 +88,7 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
     let worktrees = &lp.places.worktrees;
     for name in Pool::names(worktrees)? {
         if let Some(tree) = ClaimedTree::named(worktrees, &name) {
-            let turn = files::try_lock(&tree.lock_path())?;
+            let turn = file_lock::try_take(&tree.lock_path())?;
             let is_its_claim =
                 |(task, claim): &(TaskId, Claim)| ClaimedTree::of(worktrees, task, claim.attempt).name == name;
             let is_claimed = turn.is_none() || store.claims()?.iter().any(is_its_claim);
@@ -99,7 +99,7 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
             sweep.items.push(folder("worktree", &tree.path, "its claim has ended, and its work is saved"));
             if apply {
                 Pool::discard(worktrees, &name)?;
-                lp.repo.update(Transaction::default().delete(&lp.refs.handed_out(&name))).await?;
+                lp.repo.delete_ref(&lp.refs.handed_out(&name)).await?;
             }
             continue;
         }
@@ -107,7 +107,7 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
             sweep.spared.push(folder("worktree", &worktrees.join(&name), "it holds unsaved work, which a run saves"));
             continue;
         }
-        if Desk::is_in_use(worktrees, &name) {
+        if Desk::is_in_use(worktrees, &name)? {
             sweep.spared.push(folder("worktree", &worktrees.join(&name), "another command is using it"));
             continue;
         }

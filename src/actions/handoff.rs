@@ -19,7 +19,6 @@ use crate::model::event::Event;
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::task::Task;
 use crate::model::text::shell_word;
-use crate::process::doorbell;
 use crate::store::{Filter, Store};
 
 const MAX_OPEN_POINTS: usize = 50;
@@ -37,9 +36,8 @@ impl Ticket {
     fn find(target: &Target, token: &str) -> Result<Self> {
         for target in target.each()? {
             let lp = target.open()?;
-            if lp.places.store().exists()
-                && let Some((task, claim)) =
-                    Store::open(&lp.places.store())?.claim_made(&claim::token_digest(token.trim()))?
+            if let Some(store) = lp.store()?
+                && let Some((task, claim)) = store.claim_made(&claim::token_digest(token.trim()))?
             {
                 return Ok(Self { target, lp, task, claim });
             }
@@ -54,7 +52,7 @@ impl Ticket {
             Some(grip) if !grip.is_overdue() => return Ok(grip),
             Some(grip) => {
                 driver.end_claim(&grip, ClaimEnd::Expired, |ended| driver.record([ended])).await?;
-                doorbell::ring(&self.lp.places.doorbell());
+                self.lp.wake_driver();
             }
             None => {}
         }
@@ -231,7 +229,7 @@ pub async fn submit(target: &Target, token: &str, how: Submission, person: Perso
             driver.submit(grip, &task, &summary.unwrap_or_default(), allow_test_changes).await
         };
         let verdict = judge.await;
-        doorbell::ring(&lp.places.doorbell());
+        lp.wake_driver();
         // Whoever else saw the base move may have recorded the landing first, so the journal has the last word.
         match (ending(&driver.store, id, attempt)?, verdict) {
             (Some(Event::Landed { commit, .. }), _) => {
@@ -301,7 +299,7 @@ pub async fn release(target: &Target, token: &str, person: Person<'_>) -> Result
             unsaved =
                 driver.end_claim(&grip, ClaimEnd::Released, |ended| request.admit(&driver.store, [ended])).await?;
         }
-        doorbell::ring(&ticket.lp.places.doorbell());
+        ticket.lp.wake_driver();
         let branch = match ending(&driver.store, &ticket.task, ticket.claim.attempt)? {
             Some(Event::ClaimEnded { kept, .. }) => kept.map(|kept| kept.branch),
             _ => None,

@@ -55,9 +55,7 @@ pub fn init(dir: &Path) -> Result<Initialised> {
         ));
     }
     let read = |name: &str| {
-        let bytes = files::open_without_waiting(&root.join(name))
-            .and_then(|file| files::read_start(file, tasks::MAX_FILE_BYTES))
-            .ok()?;
+        let bytes = files::read_up_to(&root.join(name), tasks::MAX_FILE_BYTES).ok()?;
         Some(files::decode(&bytes).unwrap_or_default())
     };
     let (survey, local) = (survey::survey(&repo, &read)?, local::find(&repo, &read)?);

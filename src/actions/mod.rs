@@ -156,8 +156,8 @@ fn unknown_task(lp: &Loop, board: &Board, id: &str) -> Error {
 
 /// Looking leaves nothing behind: with no store on disk, this is what git knows, in memory.
 pub async fn store_of(lp: &Loop) -> Result<Store> {
-    if lp.places.store().exists() {
-        return Store::open(&lp.places.store());
+    if let Some(store) = lp.store()? {
+        return Ok(store);
     }
     let store = Store::in_memory()?;
     learn_from_git(lp, &store).await?;

@@ -16,7 +16,6 @@ use crate::model::board::{Board, State};
 use crate::model::ids::{TaskId, digest, name_problem, title_id};
 use crate::model::task::Task;
 use crate::model::text::one_line;
-use crate::process::doorbell;
 use crate::{config, files};
 
 #[derive(Debug, Serialize)]
@@ -46,15 +45,12 @@ async fn view(target: &Target) -> Result<View> {
 
 fn read(path: &Path) -> Result<String> {
     let limit = config::MAX_FILE_BYTES;
-    let bytes =
-        files::open_without_waiting(path).and_then(|file| files::read_start(file, limit + 1)).doing("read", path)?;
-    let refused = |cause: String| {
-        Error::new(Code::Usage, format!("{}{cause}", path.display()), "make it a short UTF-8 text file")
-    };
+    let bytes = files::read_up_to(path, limit + 1).doing("read", path)?;
     if bytes.len() as u64 > limit {
-        return Err(refused(format!(" is larger than the limit of {}", bytesize::ByteSize(limit))));
+        let message = format!("{} is larger than the limit of {}", path.display(), bytesize::ByteSize(limit));
+        return Err(Error::new(Code::Usage, message, "shorten it"));
     }
-    files::decode(&bytes).map_err(|line| refused(format!(":{line}: this line is not UTF-8 text")))
+    files::decode(&bytes).map_err(|mistake| mistake.in_file(Code::Usage, &path.to_string_lossy()))
 }
 
 /// `intent` is the words themselves, or the name of a file that has them.
@@ -160,7 +156,7 @@ pub async fn accept(target: &Target, plan: Option<&str>, person: Person<'_>) -> 
                 None => request.reopened().admit(&store, filing(&whole, None, tasks.clone()))?,
             }
         }
-        doorbell::ring(&lp.places.doorbell());
+        lp.wake_driver();
         files::remove(&file)?;
         Ok(Plan { plan: whole.id, file: None, accepted: true, tasks, next })
     })

@@ -7,7 +7,7 @@ use super::report::{self, Period};
 use super::request::{Answer, Request, once};
 use super::step_in::Person;
 use super::{Target, View};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::event::Event;
 use crate::model::ids::CommitId;
 use crate::model::text::excerpt;
@@ -46,8 +46,8 @@ async fn carry_out(
     request: &Request<'_>,
     person: Person<'_>,
 ) -> Result<Promoted> {
-    if how == How::PullRequest && which::which("gh").is_err() {
-        return Err(Error::refused("`gh` is not on PATH", "install the GitHub CLI and run `gh auth login`"));
+    if how == How::PullRequest {
+        tool::require_gh()?;
     }
     let driver = person.visit(lp).await?;
     request.announce(&driver.store, "promote")?;

@@ -11,13 +11,12 @@ use serde_json::Value;
 
 use super::step_in::Person;
 use super::store_of;
-use crate::driver::wait_for_lock;
 use crate::error::{Code, Error, Result};
-use crate::files;
 use crate::loops::Loop;
 use crate::model::event::Event;
 use crate::model::ids::digest;
 use crate::store::{Admission, Receipt, Store, revision_conflict};
+use crate::{file_lock, files, random};
 
 const MAX_ID_BYTES: usize = 200;
 /// Stands for the request's secret in a stored answer.
@@ -90,7 +89,8 @@ pub async fn once<'a, T: Serialize>(
     payload: Value,
     act: impl AsyncFnOnce(&Request<'a>) -> Result<T>,
 ) -> Result<Answer<T>> {
-    let mut request = Request { person, receipt: None, revision: None, is_admitted: false.into(), secret: random()? };
+    let mut request =
+        Request { person, receipt: None, revision: None, is_admitted: false.into(), secret: random::hex::<16>() };
     let (lock_of, mut _turn) = (|key: &str| lp.places.state.join("requests").join(key), None);
     if let Some(id) = &person.terms.request_id {
         if id.is_empty() || id.len() > MAX_ID_BYTES {
@@ -98,8 +98,8 @@ pub async fn once<'a, T: Serialize>(
             return Err(Error::new(Code::Usage, message, "use a UUID, for example"));
         }
         let (key, payload) = (digest(["request", id]), digest([payload.to_string()]));
-        _turn = Some(wait_for_lock(&lock_of(&key), person.cancel).await?);
-        let earlier = on_disk(lp)?.map(|store| store.receipt(&key)).transpose()?.flatten();
+        _turn = Some(file_lock::take_unless(&lock_of(&key), person.cancel).await?);
+        let earlier = lp.store()?.map(|store| store.receipt(&key)).transpose()?.flatten();
         if earlier.as_ref().is_some_and(|earlier| earlier.payload != payload) {
             return Err(Error::new(
                 Code::RequestCollision,
@@ -131,22 +131,11 @@ pub async fn once<'a, T: Serialize>(
     let is_final = answer.as_ref().err().is_none_or(|error| error.code == Code::SubmitFailed);
     if let Some(mut receipt) = request.receipt.filter(|_| is_final) {
         receipt.answer = Some(serde_json::to_string(&answer)?.replace(&request.secret, SECRET));
-        if let Some(store) = on_disk(lp)? {
+        if let Some(store) = lp.store()? {
             store.keep_receipt(&receipt)?;
             // Whoever comes next only reads the answer, and needs no turn.
             files::remove(&lock_of(&receipt.id))?;
         }
     }
     answer.map(Answer::New)
-}
-
-fn on_disk(lp: &Loop) -> Result<Option<Store>> {
-    lp.places.store().exists().then(|| Store::open(&lp.places.store())).transpose()
-}
-
-fn random() -> Result<String> {
-    let mut bytes = [0; 16];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::new(Code::Io, format!("cannot get random bytes: {error}"), "try again"))?;
-    Ok(hex::encode(bytes))
 }

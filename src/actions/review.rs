@@ -14,7 +14,6 @@ use crate::model::ids::{CommitId, TaskId};
 use crate::model::record::{Phase, Record, Review};
 use crate::model::task::Task;
 use crate::model::text::excerpt;
-use crate::process::doorbell;
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
@@ -115,7 +114,7 @@ pub async fn reject(target: &Target, id: &str, why: &str, person: Person<'_>) ->
             // A red base is no bar: the rejected commit may be the cause, and its revert is gated by itself.
             let _ = driver.make_green(false).await;
             driver.revert(&task, &commit, why).await?;
-            doorbell::ring(&view.lp.places.doorbell());
+            view.lp.wake_driver();
         }
         view.afresh(id).await
     })

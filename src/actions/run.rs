@@ -16,7 +16,6 @@ use crate::model::calendar::Until;
 use crate::model::event::Event;
 use crate::model::ids::TaskId;
 use crate::model::stop::{Ending, Stop};
-use crate::process::doorbell;
 use crate::store::Store;
 
 #[derive(Clone, Debug, Default)]
@@ -134,8 +133,8 @@ pub(super) const POLL: Duration = Duration::from_millis(25);
 /// The run that the loop's driver is in. A driver that is still starting up is waited for.
 pub(super) async fn running(lp: &Loop) -> Result<Option<(i32, i64)>> {
     while let Some(pid) = DriverLock::holder(lp)? {
-        if lp.places.store().exists()
-            && let Some(last) = last_run(&Store::open(&lp.places.store())?, Some(pid))?
+        if let Some(store) = lp.store()?
+            && let Some(last) = last_run(&store, Some(pid))?
             && matches!(last.ending, Ending::Running)
         {
             return Ok(Some((pid, last.run)));
@@ -167,7 +166,7 @@ pub async fn stop(
     for lp in &loops {
         if let Some((pid, _)) = running(lp).await? {
             Store::open(&lp.places.store())?.append(None, vec![Event::StopRequested { drain }])?;
-            doorbell::ring(&lp.places.doorbell());
+            lp.wake_driver();
             stopping.push((lp, pid));
         }
     }

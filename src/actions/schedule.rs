@@ -49,10 +49,7 @@ pub struct Request {
 }
 
 fn recorded(lp: &Loop) -> Result<Option<Installed>> {
-    let path = lp.places.schedule();
-    Ok(files::if_there(std::fs::read(&path))
-        .doing("read", &path)?
-        .and_then(|bytes| serde_json::from_slice(&bytes).ok()))
+    files::read_note(&lp.places.schedule())
 }
 
 /// When a scheduled run should last have started, if it did not.

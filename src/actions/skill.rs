@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use crate::config::{Cli, FILE_NAME, Program};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Repo;
 use crate::loops::Loop;
@@ -30,7 +30,7 @@ pub fn install(dir: &Path) -> Result<Skill> {
     let folder = if matches!(lp.settings.agent.program, Program::Cli(Cli::Claude)) { ".claude" } else { ".agents" };
     let skill = format!("{folder}/skills/nightloop/SKILL.md");
     let path = lp.repo.checkout.join(&skill);
-    match files::if_there(std::fs::read(&path)).doing("read", &path)? {
+    match files::read(&path)? {
         None => files::write(&path, TEXT).map(|()| Skill { skill, written: true }),
         Some(found) if files::decode(&found).is_ok_and(|found| found == TEXT) => Ok(Skill { skill, written: false }),
         Some(_) => Err(Error::refused(

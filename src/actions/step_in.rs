@@ -19,7 +19,6 @@ use crate::model::ids::CommitId;
 use crate::model::record::Phase;
 use crate::model::secrets::Mask;
 use crate::model::task::Task;
-use crate::process::doorbell;
 use crate::store::Store;
 
 /// Who is watching, what calls it off, and on what terms they ask.
@@ -82,7 +81,7 @@ pub async fn unblock(target: &Target, id: &str, how: Unblock, person: Person<'_>
         if !request.is_admitted() {
             lift_hold(&view, &task, how, request, person).await?;
         }
-        doorbell::ring(&view.lp.places.doorbell());
+        view.lp.wake_driver();
         if store_of(&view.lp).await?.record(&task.id)?.resume {
             land_kept(&view.lp, &task, person).await?;
         }
@@ -152,7 +151,7 @@ async fn park(driver: &Driver<'_>, task: &Task, why: &str, request: &Request<'_>
         }
         None => request.admit(&driver.store, [held])?,
     }
-    doorbell::ring(&driver.lp.places.doorbell());
+    driver.lp.wake_driver();
     while is_running()? {
         if DriverLock::holder(driver.lp)?.is_none() {
             person.visit(driver.lp).await?;
@@ -172,7 +171,7 @@ pub async fn tell(target: &Target, id: &str, note: &str, person: Person<'_>) -> 
         }
         let (note, (store, mask)) = (said(note)?, person.journal(&view.lp).await?);
         request.admit(&store, [Event::Told { task: task.id, note: without_tokens(&mask.text(note)) }])?;
-        doorbell::ring(&view.lp.places.doorbell());
+        view.lp.wake_driver();
         view.afresh(id).await
     })
     .await
@@ -197,7 +196,7 @@ pub async fn done_by_hand(target: &Target, id: &str, why: &str, person: Person<'
             _ => request.announce(&driver.store, &format!("mark {id} done"))?,
         }
         driver.mark_done(base, &task, why).await?;
-        doorbell::ring(&view.lp.places.doorbell());
+        view.lp.wake_driver();
         view.afresh(id).await
     })
     .await

@@ -37,9 +37,7 @@ pub async fn import(target: &Target, label: &str, shared: NewTask, file: Option<
     if label.trim().is_empty() {
         return Err(Error::new(Code::Usage, "the label is empty", "name the label of the issues to take"));
     }
-    if which::which("gh").is_err() {
-        return Err(Error::refused("gh is not on PATH", "install GitHub's CLI, and run `gh auth login`"));
-    }
+    tool::require_gh()?;
     let lp = target.open()?;
     let labels = format!("labels={label}");
     let endpoint = "repos/{owner}/{repo}/issues?state=open&sort=created&direction=asc&per_page=100";

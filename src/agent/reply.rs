@@ -3,6 +3,7 @@
 
 use serde_json::Value;
 
+use crate::error::Mistake;
 use crate::files;
 use crate::model::milestone::MAX_FINDINGS;
 use crate::model::secrets::Mask;
@@ -35,7 +36,7 @@ impl Reply {
                 Ok(reply) => reply,
                 Err(error) => return Self::unreadable(error),
             },
-            Err(line) => return Self::unreadable(format!("line {line} is not UTF-8")),
+            Err(Mistake { line, .. }) => return Self::unreadable(format!("line {line} is not UTF-8")),
         };
         mask_within(&mut reply, mask);
         let words = |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(|text| excerpt(text, 8 << 10));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::process::environment::folder;
 
@@ -38,7 +38,7 @@ pub struct Record {
 impl Record {
     pub fn read(home: &Path) -> Result<Self> {
         let path = folder("CLAUDE_CONFIG_DIR", home, "").join(".claude.json");
-        let bytes = files::if_there(std::fs::read(&path)).doing("read", &path)?;
+        let bytes = files::read(&path)?;
         let content = bytes.map_or(Ok(json!({})), |bytes| serde_json::from_slice::<Value>(&bytes)).ok();
         let is_sound = |content: &Value| {
             content.is_object()

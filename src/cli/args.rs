@@ -35,7 +35,7 @@ pub enum Invocation {
     Command(Command),
     // The rest are how nightloop starts itself.
     #[command(hide = true)]
-    Worker(super::worker::Args),
+    Worker,
     #[command(hide = true)]
     Warden(warden::Orders),
     #[command(hide = true)]

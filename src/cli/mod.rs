@@ -66,7 +66,7 @@ pub fn main() -> ExitCode {
     let command = match args.command {
         Invocation::Warden(orders) => return warden::serve(&orders),
         Invocation::Landlock(orders) => return landlock::serve(&orders),
-        Invocation::Worker(args) => return worker::serve(&args),
+        Invocation::Worker => return worker::serve(),
         Invocation::Command(command) => command,
     };
     let output = Output::new(args.json);

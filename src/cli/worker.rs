@@ -5,10 +5,7 @@ use std::process::ExitCode;
 use super::block_on;
 use super::output::Output;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {}
-
-pub fn serve(_: &Args) -> ExitCode {
+pub fn serve() -> ExitCode {
     block_on(crate::runner::worker::serve())
         .map_or_else(|error| Output::new(false).error(&error), |is_sound| u8::from(!is_sound).into())
 }

@@ -3,7 +3,7 @@
 use super::attempt::Attempt;
 use super::gates::Trial;
 use super::{Driver, Miss};
-use crate::git::{Signing, Transaction};
+use crate::git::Signing;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Subject;
 use crate::model::ids::CommitId;
@@ -54,7 +54,7 @@ impl Driver<'_> {
                 self.signing,
             )
             .await?;
-        repo.update(Transaction::default().set(&self.lp.refs.candidate(&offer.attempt.task.id), &commit)).await?;
+        repo.set_ref(&self.lp.refs.candidate(&offer.attempt.task.id), &commit).await?;
         Ok(commit)
     }
 

@@ -1,7 +1,5 @@
 //! What is checked before any model spend.
 
-use bytesize::ByteSize;
-
 use super::{Driver, Halt};
 use crate::config::Agent;
 use crate::error::{Error, Result};
@@ -40,20 +38,10 @@ pub async fn confinement(lp: &Loop) -> Result<Confinement> {
 }
 
 pub fn disk(lp: &Loop) -> Result<Option<Stop>> {
-    let floor = lp.settings.limits.free_space;
     for path in [&lp.places.state, &lp.places.worktrees] {
-        let free = files::free_space(path)?;
-        if free < floor {
-            let detail = format!(
-                "{} is free at {}, below `limits.free_space` ({})",
-                ByteSize(free),
-                path.display(),
-                ByteSize(floor)
-            );
-            return Ok(Some(
-                StopReason::DiskLow
-                    .because(format!("{detail}\nFree some; `{} gc` lists what nightloop can give back.", lp.program)),
-            ));
+        if let Some(shortage) = files::shortage(path, lp.settings.limits.free_space)? {
+            let next = format!("Free some; `{} gc` lists what nightloop can give back.", lp.program);
+            return Ok(Some(StopReason::DiskLow.because(format!("{shortage}\n{next}"))));
         }
     }
     Ok(None)

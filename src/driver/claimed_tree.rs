@@ -1,11 +1,9 @@
 //! The worktree of one claim. Once it has been handed out it is never reset or used again, as a
 //! person may go on editing there whatever becomes of the claim.
 
-use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use fd_lock::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::attempt::Start;
@@ -14,12 +12,13 @@ use super::gates::Trial;
 use super::sync::Health;
 use super::{Driver, Halt, Miss, despite_kills};
 use crate::error::{Doing, Error, Result};
-use crate::files;
-use crate::git::{Pool, Signing, Snapshot, Transaction};
+use crate::file_lock::FileLock;
+use crate::git::{Pool, Signing, Snapshot};
 use crate::model::attempt::Cause;
 use crate::model::event::Subject;
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::task::Task;
+use crate::{file_lock, files};
 
 const PREFIX: &str = "claim-";
 
@@ -74,13 +73,13 @@ impl ClaimedTree {
     }
 
     /// Held through a submit. `None` if one is under way. To be asked only under the tree's lock.
-    pub(super) fn submit_lock(&self) -> Result<Option<RwLock<File>>> {
-        files::try_lock(&self.meta.join("submit.lock"))
+    pub(super) fn submit_lock(&self) -> Result<Option<FileLock>> {
+        file_lock::try_take(&self.meta.join("submit.lock"))
     }
 
     pub fn handover(&self) -> Result<Option<Handover>> {
         let path = self.meta.join("handover.json");
-        let bytes = files::if_there(std::fs::read(&path)).doing("read", &path)?;
+        let bytes = files::read(&path)?;
         bytes.map(|bytes| serde_json::from_slice(&bytes).doing("read", &path)).transpose()
     }
 
@@ -117,8 +116,7 @@ impl Driver<'_> {
         let behind = self.bring_base_up(task).await?;
         let (repo, mut worktree) = (&self.lp.repo, self.place_here(&tree.name)?);
         let mut start = self.start_of(&mut worktree, task, &self.store.record(&task.id)?).await?;
-        let pin = repo.make_commit(&start.tree, &[&start.base], "Start of a claim\n", Signing::Unsigned).await?;
-        repo.update(Transaction::default().set(&self.lp.refs.handed_out(&tree.name), &pin)).await?;
+        repo.commit_to(&self.lp.refs.handed_out(&tree.name), &start.tree, &start.base, "Start of a claim\n").await?;
         let trial = Trial {
             attempt: Some((&task.id, attempt)),
             subject: Subject::Worktree,
@@ -144,7 +142,7 @@ impl Driver<'_> {
     /// Syncs if the source has moved, and says why the base still lacks it, if it does.
     async fn bring_base_up(&self, task: &Task) -> Result<Option<String>> {
         let (repo, refs) = (&self.lp.repo, &self.lp.refs);
-        let _turn = super::wait_for_lock(&self.lp.places.state.join("claim-sync.lock"), &self.cancel).await?;
+        let _turn = file_lock::take_unless(&self.lp.places.state.join("claim-sync.lock"), &self.cancel).await?;
         let (name, source) = self.lp.source_tip()?;
         let is_synced = repo.last_synced(refs)?.is_some_and(|last| last == (name.to_owned(), source));
         if let Some(base) = repo.tip(&refs.base())?.filter(|_| is_synced) {
@@ -184,11 +182,11 @@ impl Driver<'_> {
                 worktree.snapshot(&start.tree, &task_files, &self.lp.places.kept()).await?;
             reach(Point::SnapshotTaken);
             if !even_unchanged && tree == repo.tree_of(&start.base)? {
-                repo.update(Transaction::default().delete(saved_ref)).await?;
+                repo.delete_ref(saved_ref).await?;
                 return Ok(Work { commit: None, unsaved });
             }
             let commit = repo.make_commit(&tree, &[&start.base], message, Signing::Unsigned).await?;
-            repo.update(Transaction::default().set(saved_ref, &commit)).await?;
+            repo.set_ref(saved_ref, &commit).await?;
             Ok(Work { commit: Some(commit), unsaved })
         });
         let work = work.await?;

@@ -1,20 +1,19 @@
 //! Ends claims: at their holder's word, at another's, or when their time is up. The work is saved first.
 
-use std::fs::File;
 use std::time::Duration;
 
-use fd_lock::RwLock;
 use tokio_util::sync::CancellationToken;
 
+use super::Driver;
 use super::claimed_tree::{ClaimedTree, Work};
-use super::{Driver, wait_for_lock};
-use crate::clock;
 use crate::error::{Code, Error, Result};
+use crate::file_lock::FileLock;
 use crate::git::merge_lock::MergeLock;
 use crate::git::{Refs, Transaction};
 use crate::model::claim::{Claim, ClaimEnd};
 use crate::model::event::{Event, Kept};
 use crate::model::ids::TaskId;
+use crate::{clock, file_lock};
 
 /// A claim can be made at any time, and timers stand still while the machine sleeps.
 const ROUND: Duration = Duration::from_secs(2);
@@ -25,7 +24,7 @@ pub struct Grip {
     pub claim: Claim,
     pub tree: ClaimedTree,
     pub is_being_submitted: bool,
-    _lock: RwLock<File>,
+    _lock: FileLock,
 }
 
 impl Grip {
@@ -43,7 +42,7 @@ impl Driver<'_> {
             return Ok(None);
         }
         let tree = ClaimedTree::of(&self.lp.places.worktrees, task, attempt);
-        let lock = wait_for_lock(&tree.lock_path(), cancel).await?;
+        let lock = file_lock::take_unless(&tree.lock_path(), cancel).await?;
         let is_being_submitted = tree.submit_lock()?.is_none();
         if !is_being_submitted {
             self.settle_landing(task)?;

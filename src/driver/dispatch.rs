@@ -73,9 +73,7 @@ impl Driver<'_> {
             if let Some(halt) = self.shift.halt.borrow().clone().filter(|_| turns.is_empty()) {
                 return halt;
             }
-            let left = waiting
-                .as_ref()
-                .map(|waiting| Duration::try_from(waiting.until.duration_since(clock::now())).unwrap_or_default());
+            let left = waiting.as_ref().map(|waiting| clock::until(waiting.until));
             tokio::select! {
                 biased;
                 Some((turn, task)) = turns.next() => {

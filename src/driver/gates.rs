@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::failpoint::{Point, reach};
 use super::{Driver, Miss};
 use crate::config::Gate;
-use crate::files;
+use crate::file_lock;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::calendar::spoken;
 use crate::model::event::{Event, GateRun, Step, Subject};
@@ -247,12 +247,7 @@ impl Driver<'_> {
     /// Waits until no other exclusive gate is running in this repository, in any loop.
     async fn have_the_floor(&self) -> crate::error::Result<impl Sized> {
         let turn = self.shift.exclusive.lock().await;
-        loop {
-            match files::try_lock(&self.lp.places.exclusive_lock())? {
-                Some(lock) => return Ok((lock, turn)),
-                None => tokio::time::sleep(Duration::from_millis(100)).await,
-            }
-        }
+        Ok((file_lock::take(&self.lp.places.exclusive_lock()).await?, turn))
     }
 
     fn note_run(

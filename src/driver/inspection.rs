@@ -7,7 +7,6 @@ use super::{Driver, Miss};
 
 use crate::config::Gate;
 use crate::error::Result;
-use crate::git::{Signing, Transaction};
 use crate::loops::Prompt;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::change::{Change, FOLDER, GITLINK, SYMLINK, Version};
@@ -205,8 +204,8 @@ impl Driver<'_> {
         let repo = &self.lp.repo;
         let edits: Vec<_> = edits.iter().map(|(change, version)| (&change.raw_path[..], version.clone())).collect();
         let tree = repo.edit_tree(trial.tree, &edits).await?;
-        let commit = repo.make_commit(&tree, &[trial.commit], "Put the base's tests back\n", Signing::Unsigned).await?;
-        repo.update(Transaction::default().set(&self.lp.refs.pin(&place.name), &commit)).await?;
+        let commit =
+            repo.commit_to(&self.lp.refs.pin(&place.name), &tree, trial.commit, "Put the base's tests back\n").await?;
         let trial = Trial { subject: Subject::BaseTests, commit: &commit, tree: &tree, ..trial.clone() };
         match self.put_on_trial(place, &trial, parent, judges).await {
             Err(Miss::Failed(failure)) if failure.cause.concerns_task() => Ok(Some(failure)),

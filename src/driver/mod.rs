@@ -43,7 +43,7 @@ use tracing_appender::rolling::{RollingFileAppender, Rotation};
 pub use self::checks::Checker;
 pub use self::claimed_tree::{ClaimedTree, Handover};
 pub use self::claims::Grip;
-pub use self::desk::{Desk, open_journal, wait_for_lock};
+pub use self::desk::{Desk, open_journal};
 pub use self::listing::Listing;
 pub use self::night::{Orders, Outcome};
 pub use self::packet::Packet;

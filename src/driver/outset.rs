@@ -6,7 +6,7 @@ use super::gates::Trial;
 use super::queue::Queue;
 use super::{Driver, Miss};
 use crate::error::Result;
-use crate::git::{Refs, Signing, Transaction};
+use crate::git::Refs;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::board::Board;
 use crate::model::event::{Event, Kept, Subject};
@@ -102,9 +102,8 @@ impl Driver<'_> {
         if let Some((ancestor, work)) = earlier.or(laid_out) {
             let merge = place.merge(&ancestor, &start.base, &work).await?;
             if ancestor != start.base {
-                let pin =
-                    repo.make_commit(&merge.tree, &[&start.base], "Start of a session\n", Signing::Unsigned).await?;
-                repo.update(Transaction::default().set(&self.lp.refs.pin(&place.name), &pin)).await?;
+                repo.commit_to(&self.lp.refs.pin(&place.name), &merge.tree, &start.base, "Start of a session\n")
+                    .await?;
             }
             start.conflicts = (!merge.is_clean()).then_some(merge.account);
             start.tree = merge.tree;

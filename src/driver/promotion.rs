@@ -92,7 +92,7 @@ impl Driver<'_> {
                     self.signing,
                 )
                 .await?;
-            repo.update(Transaction::default().set(&self.lp.refs.pin(&place.name), &commit)).await?;
+            repo.set_ref(&self.lp.refs.pin(&place.name), &commit).await?;
             let log = self.lp.places.task_logs(&task.id).join("revert.log");
             let trial = Trial {
                 attempt: None,

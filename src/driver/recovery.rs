@@ -25,7 +25,7 @@ impl Driver<'_> {
         repo.clear_stale_locks(refs)?;
         // A landing deletes refs, which takes a lock that all of git shares and that is not ours to
         // clear. If a killed git left that one, this fails before a session is paid for.
-        repo.update(Transaction::default().delete(&refs.pin("trial"))).await?;
+        repo.delete_ref(&refs.pin("trial")).await?;
         if let Some(known) = self.store.known_base()?.filter(|known| repo.has_object(known.as_str()).unwrap_or(false))
             && repo.tip(&refs.base())?.is_none()
         {
@@ -46,7 +46,7 @@ impl Driver<'_> {
         for (task, attempt, _) in repo.saved_attempts(refs)? {
             let record = self.store.record(&task)?;
             if matches!(record.phase, Phase::Done { .. }) && record.sessions == attempt {
-                repo.update(Transaction::default().delete(&refs.saved(&task, attempt))).await?;
+                repo.delete_ref(&refs.saved(&task, attempt)).await?;
             } else if record.claim().is_none_or(|claim| claim.attempt != attempt) {
                 self.keep_failed(&task, attempt, &cut_off()).await?;
             }

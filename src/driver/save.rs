@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::failpoint::{Point, reach};
 use super::{Driver, Miss, checks, despite_kills};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Pool, Signing, Snapshot, Transaction, Worktree};
 use crate::model::attempt::Failure;
@@ -70,7 +70,7 @@ impl Driver<'_> {
     /// Saves what a dead driver's session left in the worktree `name`, if anything.
     pub(super) async fn rescue(&self, name: &str) -> Result<()> {
         let path = note_path(&self.lp.places.worktrees, name);
-        let Some(bytes) = files::if_there(std::fs::read(&path)).doing("read", &path)? else { return Ok(()) };
+        let Some(bytes) = files::read(&path)? else { return Ok(()) };
         let tree = self.lp.places.worktrees.join(name);
         if files::list(&tree)?.is_empty() {
             // Saved as it lies, this would be work that deletes every file.
@@ -114,10 +114,10 @@ impl Driver<'_> {
             if even_unchanged || tree != work.base {
                 let commit = repo.make_commit(&tree, &[&note.base], message, Signing::Unsigned).await?;
                 reach(Point::WorkCommitted);
-                repo.update(Transaction::default().set(&saved_as, &commit)).await?;
+                repo.set_ref(&saved_as, &commit).await?;
                 saved.commit = Some(commit);
             } else if repo.tip(&saved_as)?.is_some() {
-                repo.update(Transaction::default().delete(&saved_as)).await?;
+                repo.delete_ref(&saved_as).await?;
             }
             Ok(Ok(saved))
         });

@@ -106,10 +106,7 @@ impl Driver<'_> {
     /// `seen` is the last entry of the journal that is not meant for this run.
     pub(super) async fn watch(&self, mut bell: Doorbell, mut seen: i64) -> Infallible {
         loop {
-            let to_deadline = self
-                .shift
-                .deadline
-                .map(|deadline| Duration::try_from(deadline.duration_since(clock::now())).unwrap_or_default());
+            let to_deadline = self.shift.deadline.map(clock::until);
             let round = to_deadline.filter(|_| !self.cancel.is_cancelled()).map_or(ROUND, |left| left.min(ROUND));
             let looked = tokio::select! {
                 () = self.cancel.cancelled(), if self.shift.halt.borrow().is_none() => {

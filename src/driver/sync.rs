@@ -10,7 +10,7 @@ use super::source_merge::Intake;
 use super::{Driver, Halt, Miss};
 use crate::error::{Error, Result};
 use crate::files;
-use crate::git::{Merge, Refs, Signing, Transaction};
+use crate::git::{Merge, Refs, Transaction};
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::{Event, Subject};
 use crate::model::ids::CommitId;
@@ -100,9 +100,7 @@ impl Driver<'_> {
                 promoted,
             ),
             Intake::Merge { merge: Merge { tree, conflicts, account }, promoted, .. } => {
-                let laid_out =
-                    repo.make_commit(&tree, &[&from], "Conflicts with the source\n", Signing::Unsigned).await?;
-                repo.update(Transaction::default().set(&refs.pin("source"), &laid_out)).await?;
+                let laid_out = repo.commit_to(&refs.pin("source"), &tree, &from, "Conflicts with the source\n").await?;
                 return Ok(Some(Health::Conflict {
                     merge: SourceMerge { source, laid_out, conflicts, promoted },
                     account,
@@ -110,7 +108,7 @@ impl Driver<'_> {
             }
         };
         if commit != from {
-            repo.update(Transaction::default().set(&refs.pin("source"), &commit)).await?;
+            repo.set_ref(&refs.pin("source"), &commit).await?;
         }
         let pending = Pending { from, commit, source, promoted };
         match self.gate_base(place, &pending.commit).await {

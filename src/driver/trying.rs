@@ -8,7 +8,7 @@ use super::gates::Trial;
 use super::source_merge::Intake;
 use super::{Driver, Miss};
 use crate::error::Result;
-use crate::git::{Pool, Signing, Transaction};
+use crate::git::{Pool, Signing};
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::{Kept, Subject};
 use crate::model::ids::{CommitId, TaskId};
@@ -113,7 +113,7 @@ impl Driver<'_> {
                 conflicts = (!merge.is_clean()).then_some(merge.account);
             }
             let pin = if keep { self.lp.refs.handed_out(&name) } else { self.lp.refs.pin(&name) };
-            repo.update(Transaction::default().set(&pin, &commit)).await?;
+            repo.set_ref(&pin, &commit).await?;
             let trial = Trial {
                 attempt: None,
                 subject: Subject::Worktree,

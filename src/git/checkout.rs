@@ -137,7 +137,7 @@ impl Checkout<'_> {
     /// Submodules in the index, with their commits.
     pub async fn gitlinks(&self) -> Result<Vec<(PathBuf, CommitId)>> {
         // Spares most repositories a process. `.gitmodules` is no guide: it can be deleted, or never have been there.
-        let index = files::if_there(std::fs::read(self.index())).doing("read", self.index())?.unwrap_or_default();
+        let index = files::read(&self.index())?.unwrap_or_default();
         if !GITLINK_MODE.is_match(&index) {
             return Ok(Vec::new());
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use super::command::Git;
-use crate::error::{Code, Doing, Error, Mistake, Result};
+use crate::error::{Code, Error, Mistake, Result};
 use crate::files;
 use crate::model::ids::CommitId;
 use crate::process::sandbox::Wrapper;
@@ -18,7 +18,7 @@ pub struct Borrowed(TempDir);
 impl Borrowed {
     /// A relative `url` starts at `dir`.
     pub async fn clone(dir: &Path, url: &str) -> Result<Self> {
-        let to = tempfile::Builder::new().prefix("nl-").tempdir().doing("make a folder in", std::env::temp_dir())?;
+        let to = files::scratch()?;
         let clone = Git::new(dir, ["clone", "--bare", "--quiet", "--", url]).args([to.path()]);
         clone.watched(&Wrapper::default(), TIMEOUT).run().await?;
         Ok(Self(to))
@@ -39,17 +39,13 @@ impl Borrowed {
 
     pub async fn text(&self, commit: &CommitId, path: &str, limit: u64) -> Result<Option<String>> {
         let size = self.git(["ls-tree", "--format=%(objectsize)", commit.as_str(), "--", path]).text().await?;
-        let refused = |line, cause: &str, fix| {
-            Mistake::new(line, cause, fix).in_file(Code::Config, &format!("pack {}, {path}", commit.short()))
-        };
-        match size.parse::<u64>() {
-            Err(_) => Ok(None),
+        let text = match size.parse::<u64>() {
+            Err(_) => return Ok(None),
             Ok(size) if size > limit => {
-                Err(refused(1, &format!("it is larger than {}", bytesize::ByteSize(limit)), "shorten it"))
+                Err(Mistake::new(1, format!("it is larger than {}", bytesize::ByteSize(limit)), "shorten it"))
             }
-            Ok(_) => files::decode(&self.git(["cat-file", "blob", &format!("{commit}:{path}")]).bytes().await?)
-                .map(Some)
-                .map_err(|line| refused(line, "this line is not UTF-8 text", "save the file as UTF-8")),
-        }
+            Ok(_) => files::decode(&self.git(["cat-file", "blob", &format!("{commit}:{path}")]).bytes().await?),
+        };
+        text.map(Some).map_err(|mistake| mistake.in_file(Code::Config, &format!("pack {}, {path}", commit.short())))
     }
 }

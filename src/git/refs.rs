@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::Repo;
+use super::{Repo, Signing};
 use crate::error::Result;
 use crate::files;
 use crate::model::event::Kept;
-use crate::model::ids::{CommitId, TaskId};
+use crate::model::ids::{CommitId, TaskId, TreeId};
 
 #[derive(Clone, Debug)]
 pub struct Refs {
@@ -118,6 +118,20 @@ impl Repo {
         // With `start` and `commit`, input cut short by the driver's death changes nothing.
         let git = || self.git(["update-ref", "-m", "nightloop", "--stdin"]);
         self.ref_writer.ask(git, format!("start\n{}commit\n", transaction.0).as_bytes(), 2).await.map(drop)
+    }
+
+    pub async fn set_ref(&self, name: &str, to: &CommitId) -> Result<()> {
+        self.update(Transaction::default().set(name, to)).await
+    }
+
+    pub async fn delete_ref(&self, name: &str) -> Result<()> {
+        self.update(Transaction::default().delete(name)).await
+    }
+
+    /// Puts `tree` on the ref `name`, as an unsigned child of `parent`.
+    pub async fn commit_to(&self, name: &str, tree: &TreeId, parent: &CommitId, message: &str) -> Result<CommitId> {
+        let commit = self.make_commit(tree, &[parent], message, Signing::Unsigned).await?;
+        self.set_ref(name, &commit).await.map(|()| commit)
     }
 
     pub fn failed_attempts(&self, refs: &Refs) -> Result<Vec<(TaskId, Kept)>> {

@@ -13,6 +13,7 @@ use super::command::{Git, records};
 use super::read::Reader;
 use super::standby::Standby;
 use crate::error::{Code, Doing, Error, Result};
+use crate::files;
 use crate::model::change::Version;
 use crate::model::ids::{BlobId, CommitId, TreeId};
 use crate::model::secrets::Mask;
@@ -145,7 +146,7 @@ impl Repo {
 
     /// `tree` with each path set to a version, or removed.
     pub async fn edit_tree(&self, tree: &TreeId, edits: &[(&[u8], Option<Version>)]) -> Result<TreeId> {
-        let scratch = tempfile::tempdir().doing("make a folder in", std::env::temp_dir())?;
+        let scratch = files::scratch()?;
         let git = |args: &[&str]| {
             self.git(["-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", "-c", "index.sparse=false"])
                 .args(args)

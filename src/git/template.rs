@@ -83,7 +83,7 @@ impl Template {
         let named = repo.git(["config", "--type=path", "--default=", "core.excludesFile"]).text().await?;
         let usual = folder("XDG_CONFIG_HOME", &home()?, ".config").join("git/ignore");
         let path = if named.is_empty() { usual } else { repo.checkout.join(named) };
-        let ignored = files::if_there(std::fs::read(&path)).doing("read", &path)?.unwrap_or_default();
+        let ignored = files::read(&path)?.unwrap_or_default();
         this.files.insert("info/exclude".into(), [&ignored, &b"\n"[..], this.file("info/exclude")].concat());
         Ok(this)
     }
@@ -112,9 +112,7 @@ impl Template {
         let mut files = BTreeMap::from([("config".to_owned(), config.into_bytes())]);
         for name in ["info/exclude", "info/attributes", "shallow"] {
             let path = repo.git_dir.join(name);
-            files.extend(
-                files::if_there(std::fs::read(&path)).doing("read", &path)?.map(|content| (name.into(), content)),
-            );
+            files.extend(files::read(&path)?.map(|content| (name.into(), content)));
         }
         let tags = repo.git(["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]).bytes().await?;
         let mut this = Self { files, tags, is_sha256: repo.object_format() == "sha256", runs_programs };

@@ -18,9 +18,9 @@ use tokio::process::Child;
 use super::Repo;
 use super::command::{Git, records};
 use crate::error::{Code, Doing, Error, Result};
-use crate::files;
 use crate::model::change::GITLINK;
 use crate::model::ids::{CommitId, TreeId};
+use crate::{file_lock, files};
 
 const PIECE_BYTES: u64 = 64 << 10;
 /// Git looks into every pack for an object that it lacks.
@@ -112,7 +112,7 @@ impl Repo {
         pack.rewind().doing("read", "a pack")?;
         self.git(["index-pack", "--stdin", "--fix-thin"]).input_file(pack).run().await?;
         if self.pack_count()? > MAX_PACKS
-            && let Some(_alone) = files::try_lock(&self.git_dir.join("repack.lock"))?
+            && let Some(_alone) = file_lock::try_take(&self.git_dir.join("repack.lock"))?
         {
             // Unlike other kinds of repack, this keeps what no ref leads to.
             self.git(["repack", "-q", "-d", "-n", "--geometric=2"]).run().await?;

@@ -7,8 +7,6 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
-
 use super::Repo;
 use super::checkout::{Checkout, Scan};
 use super::fittings::Fittings;
@@ -110,9 +108,7 @@ impl<'a> Pool<'a> {
         let (path, meta) = (self.dir.join(name), Self::meta(self.dir, name));
         [&path, &meta.join("git")].into_iter().try_for_each(|folder| files::make_dir(folder))?;
         remove_old_tmp(&meta)?;
-        // Under the system's folder, as tests put sockets in it and a socket's path must be short.
-        let tmp =
-            tempfile::Builder::new().prefix("nl-").tempdir().doing("make a folder in", std::env::temp_dir())?.keep();
+        let tmp = files::scratch()?.keep();
         std::os::unix::fs::symlink(&tmp, meta.join("tmp")).doing("link to", &tmp)?;
         let writable = vec![path.clone(), meta.join("git"), tmp.clone()];
         let git_sandbox = self.sandbox.wrapper(&self.policy.clone().with(Access::Write, &writable));
@@ -121,8 +117,9 @@ impl<'a> Pool<'a> {
             .then(|| [writable, vec![self.repo.git_dir.join("objects")]].concat());
         let mut env = self.env.clone();
         env.insert("TMPDIR".into(), tmp.clone().into());
-        let installed =
-            read_note(&meta.join("installed.json"))?.filter(|_| self.fittings.setup.is_some()).unwrap_or_default();
+        let installed = files::read_note(&meta.join("installed.json"))?
+            .filter(|_| self.fittings.setup.is_some())
+            .unwrap_or_default();
         Ok(Worktree {
             pool: self,
             name: name.to_owned(),
@@ -149,11 +146,6 @@ fn remove_old_tmp(meta: &Path) -> Result<()> {
             .is_ok_and(|found| std::os::unix::fs::MetadataExt::uid(&found) == rustix::process::geteuid().as_raw())
     };
     link.read_link().ok().filter(is_ours).into_iter().chain([link.clone()]).try_for_each(|path| files::remove(&path))
-}
-
-/// `None` for a note that is absent or was cut short.
-fn read_note<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
-    Ok(files::if_there(std::fs::read(path)).doing("read", path)?.and_then(|bytes| serde_json::from_slice(&bytes).ok()))
 }
 
 impl Drop for Worktree<'_> {

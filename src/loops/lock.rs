@@ -1,22 +1,21 @@
 //! The driver lock: one driver a loop. The system releases it when its holder dies, however that happens.
 
-use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
-use fd_lock::RwLock;
 use serde::{Deserialize, Serialize};
 
 use super::Loop;
 use crate::error::{Code, Doing, Error, Result};
-use crate::files;
+use crate::file_lock;
+use crate::file_lock::FileLock;
 use crate::model::ids::ProcessId;
 use crate::process::identity::{Mark, is_alive, this_process};
 
 /// `status` holds the lock for an instant to see whether it is free, which must not turn a driver away.
 const PATIENCE: Duration = Duration::from_millis(300);
 
-pub struct DriverLock(RwLock<File>);
+pub struct DriverLock(FileLock);
 
 /// What the lock file holds while a driver runs, and after one has died.
 #[derive(Serialize, Deserialize)]
@@ -31,7 +30,7 @@ impl DriverLock {
         let path = lp.places.driver_lock();
         let begun = Instant::now();
         let lock = loop {
-            if let Some(lock) = files::try_lock(&path)? {
+            if let Some(lock) = file_lock::try_take(&path)? {
                 break lock;
             }
             if begun.elapsed() > PATIENCE {
@@ -56,10 +55,8 @@ impl DriverLock {
 
     /// The process id of the running driver, if there is one.
     pub fn holder(lp: &Loop) -> Result<Option<i32>> {
-        let path = lp.places.driver_lock();
-        let Some(file) = files::if_there(File::open(&path)).doing("open", &path)? else { return Ok(None) };
-        let is_free = RwLock::new(file).try_read().is_ok();
-        Ok(read_holder(lp).filter(|_| !is_free).map(|holder| holder.process.pid))
+        let is_held = file_lock::is_held(&lp.places.driver_lock())?;
+        Ok(read_holder(lp).filter(|_| is_held).map(|holder| holder.process.pid))
     }
 
     /// In place and at one length, which works on a full disk too.

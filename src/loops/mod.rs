@@ -23,6 +23,8 @@ use crate::git::{Commit, Refs, Repo};
 use crate::model::ids::{CommitId, digest};
 use crate::model::text::{shell_word, suggest};
 use crate::model::trailers;
+use crate::process::doorbell;
+use crate::store::Store;
 
 pub struct Loop {
     pub repo: Repo,
@@ -124,6 +126,17 @@ impl Loop {
         shelf.read(FILE_NAME, config::MAX_FILE_BYTES, Code::Config).is_ok_and(|now| now.as_ref() == Some(text))
             && (pack.is_none() || shelf.lock().is_ok_and(|now| now == *lock))
             && Prompts::read(&shelf, &self.settings.prompts, pack.as_ref()).is_ok_and(|now| now == self.prompts)
+    }
+
+    /// `None` if there is none on disk, as looking must leave nothing behind.
+    pub fn store(&self) -> Result<Option<Store>> {
+        let path = self.places.store();
+        path.exists().then(|| Store::open(&path)).transpose()
+    }
+
+    /// Has a running driver look at the store and the task files again.
+    pub fn wake_driver(&self) {
+        doorbell::ring(&self.places.doorbell());
     }
 
     /// The source's name and its tip.

@@ -63,8 +63,7 @@ pub fn locked(repo: &Repo, extends: &Extends, lock: Option<&str>) -> Result<Fetc
         ..mistake.in_file(Code::Config, LOCK_NAME)
     })?;
     let commit = lock.filter(|lock| lock.git == extends.git && lock.rev == extends.rev).map(|lock| lock.commit);
-    let kept = std::fs::read(kept_at(repo, extends, commit.as_ref())).ok();
-    match kept.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
+    match files::read_note(&kept_at(repo, extends, commit.as_ref()))? {
         Some(fetched) => Ok(fetched),
         // Opening a loop is not async, and this happens once for each commit.
         None => std::thread::scope(|scope| {

@@ -75,8 +75,7 @@ impl Shelf<'_> {
         let bytes = match self.at_source(path)? {
             Some(entry) => Some(self.repo.blob(&entry.blob, limit)?.ok_or_else(too_large)?),
             None => {
-                let read = files::open_without_waiting(&self.repo.checkout.join(path))
-                    .and_then(|file| files::read_start(file, limit + 1));
+                let read = files::read_up_to(&self.repo.checkout.join(path), limit + 1);
                 files::if_there(read).map_err(|cause| {
                     Error::new(code, format!("cannot read {path}: {cause}"), "make it a readable text file")
                 })?
@@ -86,9 +85,7 @@ impl Shelf<'_> {
         if bytes.len() as u64 > limit {
             return Err(too_large());
         }
-        files::decode(&bytes).map(Some).map_err(|line| {
-            Mistake::new(line, "this line is not UTF-8 text", "save the file as UTF-8").in_file(code, path)
-        })
+        files::decode(&bytes).map(Some).map_err(|mistake| mistake.in_file(code, path))
     }
 
     pub fn config(&self) -> Result<Config> {

@@ -42,6 +42,11 @@ pub fn folder(variable: &str, home: &Path, fallback: &str) -> PathBuf {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute()).unwrap_or_else(|| home.join(fallback))
 }
 
+/// With a leading `~` as the home directory.
+pub fn expanded(path: &Path, home: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| path.to_owned(), |rest| home.join(rest))
+}
+
 /// This process's variables, as text.
 pub fn all() -> impl Iterator<Item = (String, String)> {
     env::vars_os().map(|(name, value)| (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned()))

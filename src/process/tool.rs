@@ -28,6 +28,11 @@ pub(super) fn job<'a>(program: &str, arguments: &[&str], dir: &'a Path, input: &
     }
 }
 
+pub fn require_gh() -> Result<()> {
+    let missing = |_| Error::refused("gh is not on PATH", "install GitHub's CLI, and run `gh auth login`");
+    which::which("gh").map(drop).map_err(missing)
+}
+
 pub async fn output(program: &str, arguments: &[&str], dir: &Path, input: &str) -> Result<Output> {
     job(program, arguments, dir, input).output().await
 }

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Confinement;
 use crate::agent::{Billing, LoginCheck, adapter};
 use crate::config::{Agent, Program};
-use crate::error::{Doing, Result};
+use crate::error::Result;
+use crate::files;
 use crate::model::text::{excerpt, one_line};
 use crate::process::job::{Exit, Job, Output};
 
@@ -44,7 +45,7 @@ pub(super) fn program_of(confinement: &Confinement, agent: &Agent) -> Result<Pat
 /// Runs the CLI as a session would see it.
 async fn ask(confinement: &Confinement, agent: &Agent, program: &Path, arguments: &[&str]) -> Result<Output> {
     let command = [program.into()].into_iter().chain(arguments.iter().map(Into::into)).collect();
-    let tmp = tempfile::Builder::new().prefix("nl-").tempdir().doing("make a folder in", std::env::temp_dir())?;
+    let tmp = files::scratch()?;
     let (mut env, sandbox) = (confinement.variables(Some(agent), None), confinement.for_asking(tmp.path(), agent)?);
     env.insert("TMPDIR".into(), tmp.path().into());
     Job {

@@ -60,10 +60,7 @@ impl Confinement {
         let checkout = Some(terms.checkout.clone())
             .filter(|checkout| !home.canonicalize().is_ok_and(|home| home.starts_with(checkout)));
         let expand = |paths: &[PathBuf]| -> Vec<PathBuf> {
-            paths
-                .iter()
-                .map(|path| path.strip_prefix("~").map_or_else(|_| path.clone(), |rest| home.join(rest)))
-                .collect()
+            paths.iter().map(|path| environment::expanded(path, &home)).collect()
         };
 
         let mut writable = expand(&terms.sandbox.write);
@@ -227,8 +224,7 @@ pub fn secrets(fittings: &Fittings, more: &Variables) -> Result<Mask> {
     let mut variables: Vec<(String, String)> = environment::all().chain(more).collect();
     let is_dotenv = |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("env"));
     for path in fittings.copies.iter().filter(is_dotenv) {
-        let bytes = files::open_without_waiting(&fittings.copies_from.join(path))
-            .and_then(|file| files::read_start(file, MAX_TEXT_BYTES));
+        let bytes = files::read_up_to(&fittings.copies_from.join(path), MAX_TEXT_BYTES);
         let text = files::decode(&bytes.unwrap_or_default()).unwrap_or_default();
         variables.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
     }

@@ -16,7 +16,7 @@ use super::ops::News;
 use super::place::{Keeping, Trouble};
 use super::protocol::{Order, Report};
 use crate::error::{Doing, Result};
-use crate::git::{Repo, Signing, Transaction};
+use crate::git::Repo;
 use crate::model::ids::{CommitId, TreeId};
 use crate::process::job::Flow;
 
@@ -195,6 +195,5 @@ impl Lease {
 }
 
 async fn keep(repo: &Repo, keeping: &Keeping, tree: &TreeId) -> Result<()> {
-    let commit = repo.make_commit(tree, &[&keeping.base], "Work in progress\n", Signing::Unsigned).await?;
-    repo.update(Transaction::default().set(&keeping.saved_as, &commit)).await
+    repo.commit_to(&keeping.saved_as, tree, &keeping.base, "Work in progress\n").await.map(drop)
 }

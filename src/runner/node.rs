@@ -1,24 +1,23 @@
 //! A worker's files on its node: a cache of objects that the node's jobs share, and a seat with warm
 //! worktrees that is this job's alone.
 
-use std::fs::{File, Permissions};
+use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use fd_lock::RwLock;
-
 use super::Kit;
 use crate::error::{Doing, Result};
-use crate::files;
-use crate::process::environment::{folder, home};
+use crate::file_lock::FileLock;
+use crate::process::environment::{expanded, folder, home};
 use crate::process::identity::Mark;
+use crate::{file_lock, files};
 
 pub struct Seat {
     pub cache: PathBuf,
     /// Holds every seat of every loop.
     pub all: PathBuf,
     pub dir: PathBuf,
-    _lock: RwLock<File>,
+    _lock: FileLock,
 }
 
 pub fn host_name() -> String {
@@ -47,7 +46,7 @@ impl Seat {
     pub fn take(dir: Option<&Path>, kit: &Kit) -> Result<Self> {
         let home = home()?;
         let project = match dir {
-            Some(dir) => dir.strip_prefix("~").map_or_else(|_| dir.to_owned(), |rest| home.join(rest)),
+            Some(dir) => expanded(dir, &home),
             // Nodes often share a home directory, where one's lock may not keep out another.
             None => folder("XDG_STATE_HOME", &home, ".local/state").join("nightloop-worker").join(node_name()),
         }
@@ -58,7 +57,7 @@ impl Seat {
         let (all, mut number) = (project.join("seats"), 0);
         let seat = loop {
             let dir = all.join(format!("{}-{number}", kit.terms.name));
-            match files::try_lock(&dir.join("lock"))? {
+            match file_lock::try_take(&dir.join("lock"))? {
                 Some(lock) => break Self { cache: project.join("cache"), all, dir, _lock: lock },
                 None => number += 1,
             }

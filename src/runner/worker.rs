@@ -6,8 +6,6 @@ use std::fs::File;
 use std::io::Write;
 use std::time::Duration;
 
-use bytesize::ByteSize;
-use fd_lock::RwLock;
 use tokio::sync::mpsc::Receiver;
 use tokio_util::sync::CancellationToken;
 
@@ -17,6 +15,7 @@ use super::protocol::{Node, Opening, Order, Report};
 use super::wire::Wire;
 use super::{Confinement, secrets, vet};
 use crate::error::{Doing, Error, Result};
+use crate::file_lock::FileLock;
 use crate::git::{Pool, Repo, Worktree};
 use crate::model::ids::TreeId;
 use crate::model::runners::Purpose;
@@ -24,7 +23,7 @@ use crate::model::secrets::Mask;
 use crate::process::job::{Flow, Stream};
 use crate::process::log::Sieve;
 use crate::process::signals;
-use crate::{clock, files};
+use crate::{clock, file_lock, files};
 
 /// Whether it ended with no fault of its own.
 pub async fn serve() -> Result<bool> {
@@ -140,26 +139,18 @@ impl Worker<'_> {
     }
 
     /// Of the jobs that find the cache empty, one is sent the whole history while the rest wait.
-    async fn wait_for_first_fill(&self) -> Result<Option<RwLock<File>>> {
-        while self.cache.pack_count()? == 0 && !self.wire.over.is_cancelled() {
-            match files::try_lock(&self.cache.git_dir.join("first-fill.lock"))? {
-                Some(lock) => return Ok(Some(lock)),
-                None => tokio::time::sleep(Duration::from_millis(50)).await,
-            }
+    async fn wait_for_first_fill(&self) -> Result<Option<FileLock>> {
+        if self.cache.pack_count()? > 0 {
+            return Ok(None);
         }
-        Ok(None)
+        let path = self.cache.git_dir.join("first-fill.lock");
+        let turn = self.wire.over.run_until_cancelled(file_lock::take(&path)).await.transpose()?;
+        Ok(if self.cache.pack_count()? == 0 { turn } else { None })
     }
 
     fn check_space(&self, floor: u64) -> Result<()> {
-        let free = files::free_space(&self.seat.dir)?;
-        if free >= floor {
-            return Ok(());
-        }
-        let (free, path, floor) = (ByteSize(free), self.seat.dir.display(), ByteSize(floor));
-        Err(Error::refused(
-            format!("{free} is free at {path}, below `limits.free_space` ({floor})"),
-            "free some, or give the runner another `dir`",
-        ))
+        let shortage = files::shortage(&self.seat.dir, floor)?;
+        shortage.map_or(Ok(()), |what| Err(Error::refused(what, "free some, or give the runner another `dir`")))
     }
 
     async fn carry_out(

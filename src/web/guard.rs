@@ -14,7 +14,7 @@ use subtle::ConstantTimeEq;
 
 use super::App;
 use super::reply::refusal;
-use crate::error::{Code, Error, Result};
+use crate::error::Error;
 use crate::model::ids::digest;
 
 pub struct Keys {
@@ -31,13 +31,9 @@ struct InUrl {
 }
 
 impl Keys {
-    pub fn new(port: u16) -> Result<Self> {
-        let mut secret = [0; 24];
-        getrandom::fill(&mut secret).map_err(|cause| {
-            Error::new(Code::Io, format!("cannot make a token: {cause}"), "check that /dev/urandom can be read")
-        })?;
-        let token = hex::encode(secret);
-        Ok(Self { port, cookie: format!("nightloop-{port}={}", digest(["cookie", &token])), token })
+    pub fn new(port: u16) -> Self {
+        let token = crate::random::hex::<24>();
+        Self { port, cookie: format!("nightloop-{port}={}", digest(["cookie", &token])), token }
     }
 
     pub fn url(&self) -> String {

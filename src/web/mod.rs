@@ -52,7 +52,7 @@ impl Dashboard {
             let hint = "choose another with --port, or leave that out to take any free one";
             Error::new(Code::Io, format!("cannot listen on port {port}: {cause}"), hint)
         })?;
-        let (target, keys) = (target.clone(), Keys::new(port)?);
+        let (target, keys) = (target.clone(), Keys::new(port));
         let app = App { target, keys, changing: RwLock::default(), cancel };
         Ok(Self { listener, app: Arc::new(app) })
     }

@@ -1,6 +1,6 @@
 //! A loop's task files as the checkout has them, and the saving of changes to them.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -11,27 +11,26 @@ use similar::TextDiff;
 use tokio_util::sync::CancellationToken;
 
 use super::NewTask;
-use crate::driver::wait_for_lock;
-use crate::error::{Code, Doing, Error, Mistake, Result};
-use crate::files;
+use crate::error::{Code, Doing, Error, Result};
+use crate::file_lock::FileLock;
 use crate::loops::Loop;
 use crate::model::ids::TaskId;
 use crate::model::task::Task;
 use crate::model::text::{one_line, suggest};
-use crate::process::doorbell;
 use crate::tasks::write::{self, Rewrite};
 use crate::tasks::{MAX_FILE_BYTES, Source, split_tag};
+use crate::{file_lock, files};
 
 pub struct Workbench<'a> {
     pub lp: &'a Loop,
     pub sources: Vec<Source>,
     /// Each source's bytes; `None` where the checkout has no such file.
     saved: Vec<Option<Vec<u8>>>,
-    _lock: Option<fd_lock::RwLock<File>>,
+    _lock: Option<FileLock>,
 }
 
 fn bytes(path: &Path) -> Result<Option<Vec<u8>>> {
-    let read = files::open_without_waiting(path).and_then(|file| files::read_start(file, MAX_FILE_BYTES + 1));
+    let read = files::read_up_to(path, MAX_FILE_BYTES + 1);
     files::if_there(read).doing("read", path)
 }
 
@@ -39,7 +38,7 @@ impl<'a> Workbench<'a> {
     /// Waits for any other change to the repository's task files, which its loops may share.
     pub async fn open(lp: &'a Loop, cancel: Option<&CancellationToken>) -> Result<Self> {
         let path = lp.places.state.with_file_name("task-files.lock");
-        let lock = wait_for_lock(&path, cancel.unwrap_or(&CancellationToken::new())).await?;
+        let lock = file_lock::take_unless(&path, cancel.unwrap_or(&CancellationToken::new())).await?;
         Ok(Self { _lock: Some(lock), ..Self::look(lp)? })
     }
 
@@ -50,11 +49,7 @@ impl<'a> Workbench<'a> {
             let saved = bytes(&lp.repo.checkout.join(split_tag(name).0))?;
             bench.sources.push(match &saved {
                 Some(saved) if saved.len() as u64 <= MAX_FILE_BYTES => {
-                    let not_text = |line| Mistake::new(line, "this line is not UTF-8 text", "save the file as UTF-8");
-                    lp.source_from(
-                        name,
-                        files::decode(saved).map_err(|line| not_text(line).in_file(Code::TaskFile, name))?,
-                    )
+                    lp.source_from(name, files::decode(saved).map_err(|mistake| mistake.in_file(Code::TaskFile, name))?)
                 }
                 _ => lp.task_source(name)?.unwrap_or_else(|| lp.source_from(name, String::new())),
             });
@@ -141,7 +136,7 @@ impl<'a> Workbench<'a> {
             }
             replace(&path, self.saved[rewrite.file].as_deref(), &rewrite.apply(self.saved(rewrite.file)))?;
         }
-        doorbell::ring(&self.lp.places.doorbell());
+        self.lp.wake_driver();
         Ok(())
     }
 }
