@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::candidate::Offer;
 use super::crew::Hand;
 use super::failpoint::{Point, reach};
-pub use super::outset::Start;
+use super::outset::Start;
 use super::queue::Queue;
 use super::save::SessionNote;
 use super::session::Brief;
@@ -71,10 +71,10 @@ impl Driver<'_> {
         base_is_red: bool,
     ) -> Result<Turn> {
         let record = self.store.record(&task.id)?;
-        let resumed = record
-            .work
-            .as_ref()
-            .filter(|kept| record.resume && self.lp.repo.has_object(kept.commit.as_str()).unwrap_or(false));
+        let resumed = match record.work.as_ref().filter(|_| record.resume) {
+            Some(kept) if self.lp.repo.has_object(kept.commit.as_str())? => Some(kept),
+            _ => None,
+        };
         let number = resumed.map_or(record.sessions + 1, |kept| kept.attempt);
         let admitted = self.admit(task, &record, queue).await;
         let task = if let Ok(Some(task)) = &admitted { task } else { task };
@@ -217,7 +217,7 @@ impl Driver<'_> {
                 }
                 self.offer(queue, &Offer { attempt, record, made_on: start.base.clone(), work, message }).await
             }
-            (failure, _) => Err(failure.unwrap_or_else(|| Cause::NoChange.failure("the agent changed nothing")).into()),
+            (failure, _) => Err(failure.unwrap_or_else(Failure::no_change).into()),
         }
     }
 

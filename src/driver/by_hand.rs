@@ -2,29 +2,18 @@
 
 use super::attempt::Turn;
 use super::crew::Crew;
-use super::gates::Trial;
-use super::{Driver, Halt, Miss};
+use super::{Catch, Driver, Halt};
 use crate::error::{Error, Result};
 use crate::git::Transaction;
 use crate::model::attempt::Failure;
-use crate::model::event::{Event, Subject};
+use crate::model::event::Event;
 use crate::model::ids::CommitId;
+use crate::model::record::Records;
 use crate::model::roster::Role;
 use crate::model::stage::Duty;
+use crate::model::standing::standing;
 use crate::model::task::Task;
 use crate::model::trailers;
-
-impl From<Halt> for Error {
-    fn from(halt: Halt) -> Self {
-        match halt {
-            Halt::Error(error) => error,
-            Halt::Stop(stop) => {
-                let (what, next) = stop.detail.rsplit_once('\n').unwrap_or((&stop.detail, "try again"));
-                Self::refused(format!("{}: {what}", stop.reason), next)
-            }
-        }
-    }
-}
 
 impl Driver<'_> {
     /// Syncs, and refuses unless the base is then green.
@@ -61,37 +50,40 @@ impl Driver<'_> {
                 base = self.base()?;
                 self.gate_base(place, &base).await?;
             }
-            let tree = repo.tree_of(&base)?;
-            let trial = Trial {
-                attempt: None,
-                subject: Subject::Base,
-                commit: &base,
-                tree: &tree,
-                slot: self.gate_slot(0),
-                log: self.lp.places.base_log(),
-            };
-            let is_milestone = matches!(task.duty, Duty::Milestone { .. });
-            let gates = self.gates_for(task).filter(|_| is_milestone);
-            match self
-                .put_on_trial(place, &trial, &base, self.check(task.check.as_deref()).into_iter().chain(gates))
-                .await
-            {
-                Err(Miss::Failed(failure)) if failure.cause.concerns_task() => {
-                    return Err(Error::refused(
-                        format!("`{}` is not done: on the base, {}", task.id, failure.in_full()),
-                        "commit the work to the source first, or correct the task's `check`",
-                    )
-                    .into());
-                }
-                other => other?,
+            let (trial, is_milestone) = (self.trial_of_base(&base)?, matches!(task.duty, Duty::Milestone { .. }));
+            let judges =
+                self.check(task.check.as_deref()).into_iter().chain(self.gates_for(task).filter(|_| is_milestone));
+            if let Some(failure) = self.put_on_trial(place, &trial, &base, judges).await.verdict()? {
+                let message = format!("`{}` is not done: on the base, {}", task.id, failure.in_full());
+                return Err(Error::refused(
+                    message,
+                    "commit the work to the source first, or correct the task's `check`",
+                )
+                .into());
+            }
+            if let Some(commit) = self.marked_earlier(&base, task)? {
+                return Ok(Some(commit));
             }
             let commit = repo
-                .make_commit(&tree, &[&base], &trailers::by_hand(&self.lp.settings.name, task, &why), self.signing)
+                .make_commit(
+                    &trial.tree,
+                    &[&base],
+                    &trailers::by_hand(&self.lp.settings.name, task, &why),
+                    self.signing,
+                )
                 .await?;
             Ok(self.move_base(&base, &commit, Transaction::default(), None).await?.then_some(commit))
         });
         let commit = landing.await?;
         self.record([Event::DoneByHand { task: task.id.clone(), commit: commit.clone(), why }])?;
         Ok(commit)
+    }
+
+    /// The commit of a `done` that was cut off before it could record it. Beside a run, no recovery has looked for one.
+    fn marked_earlier(&self, base: &CommitId, task: &Task) -> Result<Option<CommitId>> {
+        let commits = self.lp.repo.commits(base, &[&self.lp.source_tip()?.1])?;
+        let messages = commits.iter().map(|commit| (&commit.id, commit.message.as_str()));
+        let mut landed = standing(messages, &self.lp.settings.name, &Records::new()).landed;
+        Ok(landed.remove(&task.id).filter(|(attempt, _)| *attempt == 0).map(|(_, commit)| commit))
     }
 }

@@ -1,8 +1,8 @@
 //! Builds the commit that would land, and has it judged.
 
 use super::attempt::Attempt;
-use super::gates::Trial;
-use super::{Driver, Miss};
+use super::trial::Trial;
+use super::{Catch, Driver, Miss};
 use crate::git::Signing;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Subject;
@@ -81,31 +81,23 @@ impl Driver<'_> {
         self.check_paths(task, &before, &changes).await?;
 
         let log = self.lp.places.attempt_logs(&task.id, number).join("gates.log");
-        let trial =
-            Trial { attempt: Some((&task.id, number)), subject: Subject::Candidate, commit, tree: &tree, slot, log };
-        let judges =
-            self.check(task.check.as_deref()).into_iter().chain(self.gates_for(task)).chain(self.hook(&base_tree)?);
-        match self.put_on_trial(place, &trial, base, judges).await {
-            Err(Miss::Failed(failure)) if failure.cause == Cause::Setup && !task.repair => {
-                return match self
-                    .prepare(place, &Trial { subject: Subject::Base, commit: base, tree: &base_tree, ..trial })
-                    .await
-                {
-                    Ok(()) => Err(failure.into()),
-                    Err(Miss::Failed(failure)) if failure.cause == Cause::Setup => {
-                        Err(Failure { cause: Cause::BaseSetup, ..failure }.into())
-                    }
-                    Err(other) => Err(other),
-                };
-            }
-            other => other?,
+        let trial = Trial {
+            attempt: Some((&task.id, number)),
+            subject: Subject::Candidate,
+            commit: commit.clone(),
+            tree,
+            slot,
+            log,
+        };
+        let judged = self.put_on_trial(place, &trial, base, self.judges_of(task, &base_tree)?).await;
+        if let Some(failure) = judged.catch_if(|cause| cause == Cause::Setup && !task.repair)? {
+            let on_base = Trial { subject: Subject::Base, commit: base.clone(), tree: base_tree, ..trial };
+            let on_base = self.prepare(place, &on_base).await.catch(Cause::Setup)?;
+            return Err(on_base.map_or(failure, |failure| Failure { cause: Cause::BaseSetup, ..failure }).into());
         }
         let mut tests = None;
         if !self.may_change_tests(task, offer.record) {
-            match self.check_tests(place, &trial, base, task, &before, &changes).await {
-                Err(Miss::Failed(failure)) if failure.cause == Cause::TestsChanged => tests = Some(failure),
-                other => other?,
-            }
+            tests = self.check_tests(place, &trial, base, task, &before, &changes).await.catch(Cause::TestsChanged)?;
         }
         place.leave();
         self.review(&place.name, &trial, offer, tests).await

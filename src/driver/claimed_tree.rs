@@ -6,16 +6,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::attempt::Start;
 use super::failpoint::{Point, reach};
-use super::gates::Trial;
+use super::outset::Start;
 use super::sync::Health;
-use super::{Driver, Halt, Miss, despite_kills};
-use crate::error::{Doing, Error, Result};
+use super::{Catch, Driver, Halt, despite_kills};
+use crate::error::{Doing, Result};
 use crate::file_lock::FileLock;
-use crate::git::{Pool, Signing, Snapshot};
-use crate::model::attempt::Cause;
-use crate::model::event::Subject;
+use crate::git::{Pool, Snapshot};
+use crate::model::attempt::{Cause, Failure};
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::task::Task;
 use crate::{file_lock, files};
@@ -117,22 +115,9 @@ impl Driver<'_> {
         let (repo, mut worktree) = (&self.lp.repo, self.place_here(&tree.name)?);
         let mut start = self.start_of(&mut worktree, task, &self.store.record(&task.id)?).await?;
         repo.commit_to(&self.lp.refs.handed_out(&tree.name), &start.tree, &start.base, "Start of a claim\n").await?;
-        let trial = Trial {
-            attempt: Some((&task.id, attempt)),
-            subject: Subject::Worktree,
-            commit: &start.base,
-            tree: &start.tree,
-            slot: self.gate_slot(0),
-            log: self.lp.places.attempt_logs(&task.id, attempt).join("before.log"),
-        };
-        match self.prepare(&mut worktree, &trial).await {
-            Ok(()) => {}
-            Err(Miss::Failed(failure)) if failure.cause == Cause::Setup => {
-                start.setup_failure = Some(failure.in_full())
-            }
-            Err(Miss::Failed(failure)) => return Err(Error::refused(failure.summary, "claim it again")),
-            Err(Miss::Error(error)) => return Err(error),
-        }
+        let trial = self.trial_of_start(&task.id, attempt, &start, self.gate_slot(0));
+        let failure = self.prepare(&mut worktree, &trial).await.catch(Cause::Setup);
+        start.setup_failure = failure.map_err(|miss| miss.refusal("claim it again"))?.as_ref().map(Failure::in_full);
         reach(Point::WorktreeReset);
         let handover = Handover { checkout: repo.checkout.clone(), name: self.lp.settings.name.clone(), start, behind };
         files::write_durably(&tree.meta.join("handover.json"), serde_json::to_vec(&handover)?)?;
@@ -172,7 +157,7 @@ impl Driver<'_> {
         message: &str,
         even_unchanged: bool,
     ) -> Result<Work> {
-        let (repo, [saving, saved]) = (&self.lp.repo, ["saving", "saved"].map(|name| tree.meta.join(name)));
+        let [saving, saved] = ["saving", "saved"].map(|name| tree.meta.join(name));
         files::remove(&saved)?;
         files::write(&saving, "")?;
         let (mut worktree, task_files) = (self.pool.open(&tree.name)?, self.lp.task_files_inside());
@@ -181,13 +166,7 @@ impl Driver<'_> {
             let Snapshot { tree, unsaved } =
                 worktree.snapshot(&start.tree, &task_files, &self.lp.places.kept()).await?;
             reach(Point::SnapshotTaken);
-            if !even_unchanged && tree == repo.tree_of(&start.base)? {
-                repo.delete_ref(saved_ref).await?;
-                return Ok(Work { commit: None, unsaved });
-            }
-            let commit = repo.make_commit(&tree, &[&start.base], message, Signing::Unsigned).await?;
-            repo.set_ref(saved_ref, &commit).await?;
-            Ok(Work { commit: Some(commit), unsaved })
+            Ok(Work { commit: self.put_saved(saved_ref, &tree, &start.base, message, even_unchanged).await?, unsaved })
         });
         let work = work.await?;
         reach(Point::WorkSaved);

@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::attempt::Attempt;
-use super::gates::Trial;
 use super::session::Brief;
-use super::{Driver, Miss};
+use super::trial::Trial;
+use super::{Catch, Driver, Miss};
 use crate::agent::Reply;
 use crate::agent::stages::Asked;
 use crate::error::Result;
@@ -32,10 +32,7 @@ impl<'a> Driver<'a> {
 
     /// Brings `copy` to the trial's tree. One can read code on which `setup` fails.
     pub(super) async fn furnish(&self, copy: &mut Place<'_>, trial: &Trial<'_>) -> Result<(), Miss> {
-        match self.prepare(copy, &Trial { subject: Subject::Worktree, ..trial.clone() }).await {
-            Err(Miss::Failed(failure)) if failure.cause == Cause::Setup => Ok(()),
-            other => other,
-        }
+        self.prepare(copy, &Trial { subject: Subject::Worktree, ..trial.clone() }).await.catch(Cause::Setup).map(drop)
     }
 
     /// The commits' changes as far as a prompt has room, and whether any were cut off.

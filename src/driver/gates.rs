@@ -1,89 +1,28 @@
 //! Runs `setup`, checks, gates and the hook in a worktree, and journals each verdict.
 
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::failpoint::{Point, reach};
 use super::{Driver, Miss};
-use crate::config::Gate;
 use crate::file_lock;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::calendar::spoken;
-use crate::model::event::{Event, GateRun, Step, Subject};
-use crate::model::ids::{CommitId, TaskId, TreeId};
+use crate::model::event::{Event, GateRun, Step};
+use crate::model::ids::{CommitId, TaskId};
 use crate::runner::Place;
 use crate::runner::ops::{Command, FinishSetup, News, Restore, SetHead, UndoSetup};
 
-use crate::model::text::shell_word;
+use super::trial::{Judge, Trial};
+use crate::error::Result;
 use crate::process::job::{Exit, Flow};
 use crate::process::log::Log;
 
-/// A tree under judgement, and where the verdicts go.
-#[derive(Clone)]
-pub struct Trial<'t> {
-    pub attempt: Option<(&'t TaskId, u32)>,
-    pub subject: Subject,
-    /// What HEAD is in the worktree.
-    pub commit: &'t CommitId,
-    pub tree: &'t TreeId,
-
-    pub slot: usize,
-    pub log: PathBuf,
-}
-
-/// One command to judge by.
-pub struct Judge {
-    pub step: Step,
-    pub name: String,
-    pub command: String,
-    pub timeout: Duration,
-    pub retries: u32,
-    pub exclusive: bool,
-}
-
-impl From<&Gate> for Judge {
-    fn from(gate: &Gate) -> Self {
-        let Gate { name, run, timeout, retries, exclusive, .. } = gate.clone();
-        Self { step: Step::Gate, name, command: run, timeout, retries, exclusive }
-    }
-}
-
 impl Driver<'_> {
-    fn judge(&self, step: Step, name: &str, command: &str) -> Judge {
-        Judge {
-            step,
-            name: name.into(),
-            command: command.into(),
-            timeout: self.lp.settings.timeout,
-            retries: 0,
-            exclusive: false,
-        }
-    }
-
-    pub(super) fn check(&self, command: Option<&str>) -> Option<Judge> {
-        command.map(|command| self.judge(Step::Check, "check", command))
-    }
-
-    pub(super) fn gates(&self) -> impl Iterator<Item = Judge> {
-        self.lp.settings.gates.iter().map(Judge::from)
-    }
-
-    /// A tracked hook runs from the tree being judged, as it may find its way by its own path.
-    pub(super) fn hook(&self, base: &TreeId) -> crate::error::Result<Option<Judge>> {
-        let Some(hook) = &self.hook else { return Ok(None) };
-        let inside = hook.strip_prefix(&self.lp.repo.checkout).map(|path| path.to_string_lossy().into_owned()).ok();
-        let path = match inside {
-            Some(path) if !path.contains("..") && self.lp.repo.entry(base, &path)?.is_some() => format!("./{path}"),
-            _ => hook.to_string_lossy().into_owned(),
-        };
-        Ok(Some(self.judge(Step::Hook, "pre-commit", &shell_word(&path))))
-    }
-
     /// Brings the worktree to the trial's tree, with `setup` done. If `setup` fails, the files are
     /// still exactly the tree's.
     pub(super) async fn prepare(&self, place: &mut Place<'_>, trial: &Trial<'_>) -> Result<(), Miss> {
         self.enter(place, trial.attempt.map(|(task, _)| task), trial.slot).await?;
-        let needs_setup = place.reset(trial.commit, trial.tree).await?;
+        let needs_setup = place.reset(&trial.commit, &trial.tree).await?;
         let Some(setup) = self.lp.settings.setup.as_ref().filter(|_| needs_setup) else {
             return Ok(());
         };
@@ -92,7 +31,7 @@ impl Driver<'_> {
         match verdict {
             Ok(()) => place.ask(FinishSetup(trial.tree.clone())).await?,
             Err(_) if place.lacks_job() => {}
-            Err(_) => _ = place.reset(trial.commit, trial.tree).await?,
+            Err(_) => _ = place.reset(&trial.commit, &trial.tree).await?,
         }
         verdict
     }
@@ -245,18 +184,12 @@ impl Driver<'_> {
     }
 
     /// Waits until no other exclusive gate is running in this repository, in any loop.
-    async fn have_the_floor(&self) -> crate::error::Result<impl Sized> {
+    async fn have_the_floor(&self) -> Result<impl Sized> {
         let turn = self.shift.exclusive.lock().await;
         Ok((file_lock::take(&self.lp.places.exclusive_lock()).await?, turn))
     }
 
-    fn note_run(
-        &self,
-        trial: &Trial<'_>,
-        judge: &Judge,
-        passed: bool,
-        seconds: Option<f64>,
-    ) -> crate::error::Result<()> {
+    fn note_run(&self, trial: &Trial<'_>, judge: &Judge, passed: bool, seconds: Option<f64>) -> Result<()> {
         self.record([Event::GateRan(GateRun {
             task: trial.attempt.map(|(task, _)| task.clone()),
             attempt: trial.attempt.map(|(_, attempt)| attempt),

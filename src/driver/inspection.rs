@@ -2,8 +2,8 @@
 
 use strum::VariantArray;
 
-use super::gates::{Judge, Trial};
-use super::{Driver, Miss};
+use super::trial::{Judge, Trial};
+use super::{Catch, Driver, Miss};
 
 use crate::config::Gate;
 use crate::error::Result;
@@ -203,14 +203,11 @@ impl Driver<'_> {
     ) -> Result<Option<Failure>, Miss> {
         let repo = &self.lp.repo;
         let edits: Vec<_> = edits.iter().map(|(change, version)| (&change.raw_path[..], version.clone())).collect();
-        let tree = repo.edit_tree(trial.tree, &edits).await?;
-        let commit =
-            repo.commit_to(&self.lp.refs.pin(&place.name), &tree, trial.commit, "Put the base's tests back\n").await?;
-        let trial = Trial { subject: Subject::BaseTests, commit: &commit, tree: &tree, ..trial.clone() };
-        match self.put_on_trial(place, &trial, parent, judges).await {
-            Err(Miss::Failed(failure)) if failure.cause.concerns_task() => Ok(Some(failure)),
-            other => other.map(|()| None),
-        }
+        let tree = repo.edit_tree(&trial.tree, &edits).await?;
+        let pin = self.lp.refs.pin(&place.name);
+        let commit = repo.commit_to(&pin, &tree, &trial.commit, "Put the base's tests back\n").await?;
+        let trial = Trial { subject: Subject::BaseTests, commit, tree, ..trial.clone() };
+        self.put_on_trial(place, &trial, parent, judges).await.verdict()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use super::attempt::Attempt;
 use super::consult::rejection;
-use super::gates::{Judge, Trial};
 use super::queue::Queue;
-use super::{Driver, Miss};
+use super::trial::Trial;
+use super::{Catch, Driver, Miss};
 use crate::agent::stages::Security;
 use crate::error::Result;
 use crate::loops::Prompt;
@@ -14,7 +14,7 @@ use crate::model::event::{Event, Subject};
 use crate::model::ids::CommitId;
 use crate::model::milestone::{self, MAX_FINDINGS};
 use crate::model::record::Record;
-use crate::model::stage::{Duty, Part};
+use crate::model::stage::Part;
 use crate::model::task::Task;
 use crate::runner::Place;
 
@@ -31,12 +31,6 @@ impl Driver<'_> {
         self.record(milestone::due(&board, &records, has_gates, audit, is_idle).into_iter().map(Event::filed))
     }
 
-    /// The gates that judge `task`: a milestone's repair has to pass that milestone's too.
-    pub(super) fn gates_for(&self, task: &Task) -> impl Iterator<Item = Judge> {
-        let mends = matches!(task.duty, Duty::Milestone { .. });
-        self.gates().chain(self.lp.settings.milestone_gates.iter().filter(move |_| mends).map(Judge::from))
-    }
-
     /// Runs a milestone's gates on `base`, and gives the failure if there is one.
     pub(super) async fn gate_milestone<'d>(
         &'d self,
@@ -47,20 +41,10 @@ impl Driver<'_> {
         let cancel = self.token(Some(&task.id));
         let mut borrowed = cancel.run_until_cancelled(self.borrow(queue)).await.ok_or_else(Failure::stopped)??;
         let (slot, log) = (self.gate_slot(borrowed.number()), self.lp.places.task_logs(&task.id).join("milestone.log"));
-        let trial = Trial {
-            attempt: None,
-            subject: Subject::Base,
-            commit: base,
-            tree: &self.lp.repo.tree_of(base)?,
-            slot,
-            log,
-        };
-        let verdict = self.put_on_trial(borrowed.place(), &trial, base, self.gates_for(task)).await;
+        let trial = Trial { slot, ..self.trial(Subject::Base, base, log)? };
+        let judged = self.put_on_trial(borrowed.place(), &trial, base, self.gates_for(task)).await;
         self.observer.activity(&self.lane(slot), "");
-        let failure = match verdict {
-            Err(Miss::Failed(failure)) if failure.cause.concerns_task() => Some(failure),
-            other => other.map(|()| None)?,
-        };
+        let failure = judged.verdict()?;
         self.record([Event::MilestoneGated {
             milestone: task.milestone.clone(),
             commit: base.clone(),
@@ -77,11 +61,8 @@ impl Driver<'_> {
         record: &Record,
         commits: &[CommitId],
     ) -> Result<(), Miss> {
-        let commits: Vec<CommitId> = commits
-            .iter()
-            .filter(|commit| self.lp.repo.has_object(commit.as_str()).unwrap_or(false))
-            .cloned()
-            .collect();
+        let commits: Vec<CommitId> =
+            commits.iter().filter_map(|commit| self.lp.repo.present(commit).transpose()).collect::<Result<_>>()?;
         let (patch, is_cut) = self.patches(&commits).await?;
         let known: String = {
             let records = self.store.records()?;

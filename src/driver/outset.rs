@@ -2,9 +2,8 @@
 
 use super::attempt::Attempt;
 use super::failpoint::{Point, reach};
-use super::gates::Trial;
 use super::queue::Queue;
-use super::{Driver, Miss};
+use super::{Catch, Driver, Miss};
 use crate::error::Result;
 use crate::git::Refs;
 use crate::model::attempt::{Cause, Failure};
@@ -126,24 +125,13 @@ impl Driver<'_> {
         self.observer.activity(&self.lane(attempt.worker), &format!("{}: preparing a worktree", task.id));
         let mut start = self.start_of(place, task, record).await?;
         let is_bare_base = !start.continues && task.merge.is_none();
-        let log = self.lp.places.attempt_logs(&task.id, attempt.number).join("before.log");
-        let mut trial = Trial {
-            attempt: Some((&task.id, attempt.number)),
-            subject: Subject::Worktree,
-            commit: &start.base,
-            tree: &start.tree,
-            slot: attempt.worker,
-            log,
-        };
-        match self.prepare(place, &trial).await {
-            // Mending `setup` may be the very thing that this session has to do.
-            Err(Miss::Failed(failure)) if failure.cause == Cause::Setup && (base_is_red || !is_bare_base) => {
-                start.setup_failure = Some(failure.in_full())
-            }
-            Err(Miss::Failed(failure)) if failure.cause == Cause::Setup => {
+        let mut trial = self.trial_of_start(&task.id, attempt.number, &start, attempt.worker);
+        match self.prepare(place, &trial).await.catch(Cause::Setup)? {
+            Some(failure) if is_bare_base && !base_is_red => {
                 return Err(Failure { cause: Cause::BaseSetup, ..failure }.into());
             }
-            other => other?,
+            // Mending `setup` may be the very thing that this session has to do.
+            failure => start.setup_failure = failure.as_ref().map(Failure::in_full),
         }
         reach(Point::WorktreeReset);
 
@@ -152,29 +140,26 @@ impl Driver<'_> {
             .filter(|_| is_bare_base && (!record.check_waived || !record.parts.is_empty()))
         {
             trial.subject = Subject::Base;
-            match self.run_judge(place, &trial, &check).await {
-                Ok(()) if !record.parts.is_empty() => {
-                    self.conclude(task, "its parts have landed, and its check passes")?;
-                    return Ok(None);
-                }
-                Ok(()) => {
-                    let detail = format!(
-                        "its check passes on the base, so either the work is done or the check tests nothing\n$ {}",
-                        check.command
-                    );
-                    self.hold(task, HoldReason::AlreadyPasses, &detail)?;
-                    return Ok(None);
-                }
-                Err(Miss::Failed(failure)) if failure.cause == Cause::Check => {
-                    place.reset(&start.base, &start.tree).await?;
-                }
-                Err(other) => return Err(other),
+            if self.run_judge(place, &trial, &check).await.catch(Cause::Check)?.is_none() {
+                self.needs_no_session(task, record, &check.command)?;
+                return Ok(None);
             }
+            place.reset(&start.base, &start.tree).await?;
         }
         if self.token(Some(&task.id)).is_cancelled() {
             return Err(Failure::stopped().into());
         }
         Ok(Some(start))
+    }
+
+    /// For a task whose `check` passes on the base.
+    fn needs_no_session(&self, task: &Task, record: &Record, check: &str) -> Result<()> {
+        if !record.parts.is_empty() {
+            return self.conclude(task, "its parts have landed, and its check passes");
+        }
+        let detail =
+            format!("its check passes on the base, so either the work is done or the check tests nothing\n$ {check}");
+        self.hold(task, HoldReason::AlreadyPasses, &detail)
     }
 
     /// Unless a person has dealt with the task meanwhile.

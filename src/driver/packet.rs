@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::Driver;
-use super::attempt::{Attempt, Start};
+use super::attempt::Attempt;
+use super::outset::Start;
 use crate::agent::prompt::{Context, Dependency, GateLine};
 use crate::error::{Code, Error, Result};
 use crate::loops::Prompt;

@@ -2,7 +2,6 @@
 
 use super::attempt::Attempt;
 use super::consult::rejection;
-use super::gates::Trial;
 use super::{Driver, Miss};
 use crate::agent::prompt::GateLine;
 use crate::agent::stages::Plan;
@@ -104,8 +103,7 @@ impl Driver<'_> {
             _ => source,
         };
         lp.repo.download(&commit, &[]).await?;
-        let (slot, tree, mut copy) =
-            (self.gate_slot(0), lp.repo.tree_of(&commit)?, self.throwaway(&self.gate_tree(0))?);
+        let (slot, mut copy) = (self.gate_slot(0), self.throwaway(&self.gate_tree(0))?);
         let (task, mut record) = (
             Task { id: label, ..whole.clone() },
             Record { notes: self.store.record(&whole.id)?.notes, ..Record::default() },
@@ -113,7 +111,7 @@ impl Driver<'_> {
         let first = crate::files::list(&lp.places.task_logs(&task.id))?.len() as u32 + 1;
         for number in first..first + lp.settings.attempts {
             let log = lp.places.attempt_logs(&task.id, number).join("before.log");
-            let trial = Trial { attempt: None, subject: Subject::Worktree, commit: &commit, tree: &tree, slot, log };
+            let trial = self.trial(Subject::Worktree, &commit, log)?;
             let asked = async {
                 self.furnish(&mut copy, &trial).await?;
                 self.ask_planner(&mut copy, &Attempt::new(&task, number, slot, agent), &record, whole, &failures).await

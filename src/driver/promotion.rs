@@ -1,9 +1,8 @@
 //! The way back to the source, and the way back out of the base.
 
-use super::gates::Trial;
-use super::{Driver, Miss};
+use super::{Catch, Driver, Miss};
 use crate::error::{Error, Result};
-use crate::git::Transaction;
+use crate::git::{Commit, Transaction};
 use crate::model::event::{Event, Subject};
 use crate::model::ids::CommitId;
 use crate::model::record::{Phase, Record, Review};
@@ -80,6 +79,11 @@ impl Driver<'_> {
         let parent = repo.commit(landed)?.parents.into_iter().next().unwrap_or_else(|| landed.clone());
         let landing = self.settled(async || {
             let base = self.base()?;
+            // An earlier try may have been cut off between moving the base and recording that.
+            let undoes = |commit: &Commit| trailers::undone(&commit.message).any(|undone| undone == landed.as_str());
+            if let Some(earlier) = repo.commits(&base, &[landed])?.into_iter().find(undoes) {
+                return Ok(Some(earlier.id));
+            }
             let merge = place.merge(landed, &base, &parent).await?;
             if !merge.is_clean() {
                 return Err(stays(format!("its revert conflicts with later work\n{}", merge.account)));
@@ -93,20 +97,10 @@ impl Driver<'_> {
                 )
                 .await?;
             repo.set_ref(&self.lp.refs.pin(&place.name), &commit).await?;
-            let log = self.lp.places.task_logs(&task.id).join("revert.log");
-            let trial = Trial {
-                attempt: None,
-                subject: Subject::Worktree,
-                commit: &commit,
-                tree: &merge.tree,
-                slot: self.gate_slot(0),
-                log,
-            };
-            match self.put_on_trial(&mut place, &trial, &base, self.gates()).await {
-                Err(Miss::Failed(failure)) if failure.cause.concerns_task() => {
-                    return Err(stays(format!("on its revert, {}", failure.in_full())));
-                }
-                other => other?,
+            let trial =
+                self.trial(Subject::Worktree, &commit, self.lp.places.task_logs(&task.id).join("revert.log"))?;
+            if let Some(failure) = self.put_on_trial(&mut place, &trial, &base, self.gates()).await.verdict()? {
+                return Err(stays(format!("on its revert, {}", failure.in_full())));
             }
             Ok(self.move_base(&base, &commit, Transaction::default(), None).await?.then_some(commit))
         });

@@ -33,6 +33,21 @@ pub struct Queue<'a> {
     changed: Notify,
 }
 
+/// One try at landing an offer.
+struct Round {
+    ticket: Ticket,
+    parent: CommitId,
+    cancel: CancellationToken,
+}
+
+enum RoundEnd {
+    Landed,
+    /// What it was built on has dropped out of the line.
+    Void,
+    /// From outside the line.
+    BaseMoved,
+}
+
 /// A gate worktree, which goes back to the queue when dropped.
 pub struct Borrowed<'q, 'a> {
     queue: &'q Queue<'a>,
@@ -129,62 +144,23 @@ impl<'a> Driver<'a> {
 
     async fn wait_in_line<'d>(&'d self, queue: &Queue<'d>, offer: &Offer<'_>, ticket: Ticket) -> Result<(), Miss> {
         let task = &offer.attempt.task.id;
-        let (cancel, line) = (self.token(Some(task)), &queue.line);
-        let mut rebuilds = 0;
+        let (cancel, mut rebuilds) = (self.token(Some(task)), 0);
         while rebuilds < MAX_REBUILDS {
-            let parent = match cancel
-                .run_until_cancelled(queue.until(|| line.borrow_mut().admit(ticket)))
-                .await
-                .ok_or_else(Failure::stopped)?
-            {
+            let admitted = cancel.run_until_cancelled(queue.until(|| queue.line.borrow_mut().admit(ticket))).await;
+            let parent = match admitted.ok_or_else(Failure::stopped)? {
                 Parent::Base => self.base()?,
                 Parent::Candidate(commit) => commit,
             };
-            let round = cancel.child_token();
-            queue.rounds.borrow_mut().insert(ticket, round.clone());
-            self.shift.rounds.borrow_mut().insert(task.clone(), round.clone());
+            let round = Round { ticket, parent, cancel: cancel.child_token() };
+            queue.rounds.borrow_mut().insert(ticket, round.cancel.clone());
+            self.shift.rounds.borrow_mut().insert(task.clone(), round.cancel.clone());
             let mut tree = None;
-            let verdict = self.build_and_examine(queue, offer, ticket, &parent, &round, &mut tree).await;
+            let verdict = self.build_and_examine(queue, offer, &round, &mut tree).await;
             self.shift.rounds.borrow_mut().remove(task);
-
-            // Looking over the tree for its next use takes as long as a reset, so it is done meanwhile.
-            let look_over = async move {
-                if let Some(mut tree) = tree {
-                    self.observer.activity(&self.lane(self.gate_slot(tree.number())), "");
-                    if let Some(worktree) = tree.place().worktree() {
-                        worktree.look_over().await;
-                    }
-                }
-            };
-            let act = async {
-                let verdict = match verdict {
-                    Err(Miss::Error(error)) => return Some(Err(error.into())),
-                    _ if line.borrow().is_void(ticket) => return None,
-                    // A `setup` that fails on the parent too counts only if the parent lands.
-                    Err(Miss::Failed(failure))
-                        if !failure.cause.concerns_task() && failure.cause != Cause::BaseSetup =>
-                    {
-                        return Some(Err(failure.into()));
-                    }
-                    Err(Miss::Failed(failure)) => {
-                        queue.update(|line| line.fail(ticket));
-                        Err(failure)
-                    }
-                    Ok(commit) => Ok(commit),
-                };
-                round.run_until_cancelled(queue.until(|| line.borrow().is_head(ticket).then_some(()))).await?;
-                if round.is_cancelled() {
-                    return None;
-                }
-                let acted = self.act_at_head(queue, offer, &parent, verdict).await.transpose();
-                if acted.is_none() {
-                    rebuilds += 1;
-                    queue.update(|line| line.rebuild(ticket));
-                }
-                acted
-            };
-            if let (Some(ended), ()) = tokio::join!(act, look_over) {
-                return ended;
+            match tokio::join!(self.act_on(verdict, queue, offer, &round), self.give_back(tree)).0? {
+                RoundEnd::Landed => return Ok(()),
+                RoundEnd::Void => {}
+                RoundEnd::BaseMoved => rebuilds += 1,
             }
         }
         Err(Cause::Conflict.failure("something else kept moving the base while the gates ran").into())
@@ -194,45 +170,67 @@ impl<'a> Driver<'a> {
         &'d self,
         queue: &'q Queue<'d>,
         offer: &Offer<'_>,
-        ticket: Ticket,
-        parent: &CommitId,
-        round: &CancellationToken,
+        round: &Round,
         tree: &mut Option<Borrowed<'q, 'd>>,
     ) -> Result<CommitId, Miss> {
-        let tree = tree.insert(round.run_until_cancelled(self.borrow(queue)).await.ok_or_else(Failure::stopped)??);
+        let tree =
+            tree.insert(round.cancel.run_until_cancelled(self.borrow(queue)).await.ok_or_else(Failure::stopped)??);
         // Before the merge, or the job that the session gave back would go to the next session.
         tree.place().ask_for_job();
-        let commit = self.build(tree.place(), offer, parent).await?;
+        let commit = self.build(tree.place(), offer, &round.parent).await?;
         reach(Point::CandidateBuilt);
         queue.update(|line| {
-            line.stack(ticket, commit.clone());
+            line.stack(round.ticket, commit.clone());
             Vec::new()
         });
         let slot = self.gate_slot(tree.number());
-        self.examine(tree.place(), slot, offer, parent, &commit).await?;
+        self.examine(tree.place(), slot, offer, &round.parent, &commit).await?;
         reach(Point::GatesPassed);
         Ok(commit)
     }
 
-    /// Lands the commit, or lets the failure stand. `None` if the base is no longer `parent`.
-    async fn act_at_head(
+    /// Looking over a tree for its next use takes as long as a reset, so it is done beside the landing.
+    async fn give_back(&self, tree: Option<Borrowed<'_, '_>>) {
+        let Some(mut tree) = tree else { return };
+        self.observer.activity(&self.lane(self.gate_slot(tree.number())), "");
+        if let Some(worktree) = tree.place().worktree() {
+            worktree.look_over().await;
+        }
+    }
+
+    /// Waits for the head of the line. There the commit lands, or its failure stands, if the base is still its parent.
+    async fn act_on(
         &self,
+        verdict: Result<CommitId, Miss>,
         queue: &Queue<'_>,
         offer: &Offer<'_>,
-        parent: &CommitId,
-        verdict: Result<CommitId, Failure>,
-    ) -> Result<Option<()>, Miss> {
-        if self.base()? != *parent {
-            return Ok(None);
+        round: &Round,
+    ) -> Result<RoundEnd, Miss> {
+        let Round { ticket, ref parent, ref cancel } = *round;
+        let verdict = match verdict {
+            Err(Miss::Error(error)) => return Err(error.into()),
+            _ if queue.line.borrow().is_void(ticket) => return Ok(RoundEnd::Void),
+            // A `setup` that fails on the parent too counts only if the parent lands.
+            Err(Miss::Failed(failure)) if failure.cause.concerns_task() || failure.cause == Cause::BaseSetup => {
+                queue.update(|line| line.fail(ticket));
+                Err(failure)
+            }
+            other => Ok(other?),
+        };
+        cancel.run_until_cancelled(queue.until(|| queue.line.borrow().is_head(ticket).then_some(()))).await;
+        if cancel.is_cancelled() {
+            return Ok(RoundEnd::Void);
         }
-        match verdict {
-            Ok(commit) => Ok(self.land(offer, parent, commit).await?.then_some(())),
-            Err(failure) => {
-                if matches!(failure.cause, Cause::Gate | Cause::Check | Cause::Setup | Cause::TestsChanged) {
-                    queue.line.borrow_mut().narrow();
-                }
-                Err(failure.into())
+        if self.base()? == *parent {
+            let is_costly = |cause| matches!(cause, Cause::Gate | Cause::Check | Cause::Setup | Cause::TestsChanged);
+            if verdict.as_ref().is_err_and(|failure| is_costly(failure.cause)) {
+                queue.line.borrow_mut().narrow();
+            }
+            if self.land(offer, parent, verdict?).await? {
+                return Ok(RoundEnd::Landed);
             }
         }
+        queue.update(|line| line.rebuild(ticket));
+        Ok(RoundEnd::BaseMoved)
     }
 }

@@ -26,7 +26,7 @@ impl Driver<'_> {
         // A landing deletes refs, which takes a lock that all of git shares and that is not ours to
         // clear. If a killed git left that one, this fails before a session is paid for.
         repo.delete_ref(&refs.pin("trial")).await?;
-        if let Some(known) = self.store.known_base()?.filter(|known| repo.has_object(known.as_str()).unwrap_or(false))
+        if let Some(known) = known_base(self.lp, &self.store)?
             && repo.tip(&refs.base())?.is_none()
         {
             repo.update(Transaction::default().swap(&refs.base(), None, known.as_str())).await?;
@@ -93,11 +93,15 @@ pub async fn learn_from_git(lp: &Loop, store: &Store) -> Result<()> {
     store.append(None, unknown_attempts(lp, store)?).map(drop)
 }
 
+fn known_base(lp: &Loop, store: &Store) -> Result<Option<CommitId>> {
+    store.known_base()?.map_or(Ok(None), |known| lp.repo.present(&known))
+}
+
 /// The events that make "done" in the store mean what the base's trailers say.
 async fn done_on_base(lp: &Loop, store: &Store) -> Result<Vec<Event>> {
     let repo = &lp.repo;
     let Some(base) = repo.tip(&lp.refs.base())? else { return Ok(Vec::new()) };
-    let known = store.known_base()?.filter(|known| repo.has_object(known.as_str()).unwrap_or(false));
+    let known = known_base(lp, store)?;
     let (commits, is_whole_history) = match &known {
         Some(known) if repo.is_ancestor(known, &base)? => (repo.commits(&base, &[known])?, false),
         _ => (repo.commits_with_trailers(&base).await?, true),

@@ -2,8 +2,8 @@
 
 use super::attempt::Attempt;
 use super::candidate::Offer;
-use super::gates::Trial;
 use super::session::Brief;
+use super::trial::Trial;
 use super::{Driver, Miss};
 use crate::agent::stages::Review;
 use crate::clock;
@@ -78,7 +78,7 @@ impl Driver<'_> {
         tests: &str,
     ) -> Result<Option<String>, Miss> {
         let Attempt { task, number, .. } = *offer.attempt;
-        let (patch, is_cut) = self.patches(std::slice::from_ref(trial.commit)).await?;
+        let (patch, is_cut) = self.patches(std::slice::from_ref(&trial.commit)).await?;
         let earlier =
             offer.record.failure.as_ref().filter(|last| last.cause == Cause::Review).map(|last| last.output.as_str());
         let mut about = Review { message: &offer.message, patch: &patch, is_cut, earlier, tests, reminder: None };

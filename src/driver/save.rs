@@ -78,11 +78,10 @@ impl Driver<'_> {
             return self.notice(format!("{} is gone, with whatever its last session had not saved", tree.display()));
         }
         let unsaved = match serde_json::from_slice::<SessionNote>(&bytes) {
-            Ok(note) => match self.save(&mut self.place_here(name)?, &note, "Work in progress\n", false).await {
-                Ok(saved) => saved.unsaved.map(|why| format!("{}: {why}", note.task)),
-                Err(Miss::Failed(failure)) => return Err(Error::refused(failure.summary, "run again")),
-                Err(Miss::Error(error)) => return Err(error),
-            },
+            Ok(note) => {
+                let saved = self.save(&mut self.place_here(name)?, &note, "Work in progress\n", false).await;
+                saved.map_err(|miss| miss.refusal("run again"))?.unsaved.map(|why| format!("{}: {why}", note.task))
+            }
             Err(error) => Some(self.keep_whole(
                 &mut self.pool.open(name)?,
                 name,
@@ -101,7 +100,6 @@ impl Driver<'_> {
         message: &str,
         even_unchanged: bool,
     ) -> Result<Saved, Miss> {
-        let (repo, places) = (&self.lp.repo, &self.lp.places);
         let (work, saved_as) = (self.work_of(note)?, self.lp.refs.saved(&note.task, note.attempt));
         let to_ref = despite_kills(async || {
             let Snapshot { tree, unsaved } = match place.snapshot(work.clone()).await {
@@ -110,16 +108,8 @@ impl Driver<'_> {
                 Err(lost) => return Ok(Err(lost)),
             };
             reach(Point::SnapshotTaken);
-            let mut saved = Saved { commit: None, progressed: tree != note.given, unsaved };
-            if even_unchanged || tree != work.base {
-                let commit = repo.make_commit(&tree, &[&note.base], message, Signing::Unsigned).await?;
-                reach(Point::WorkCommitted);
-                repo.set_ref(&saved_as, &commit).await?;
-                saved.commit = Some(commit);
-            } else if repo.tip(&saved_as)?.is_some() {
-                repo.delete_ref(&saved_as).await?;
-            }
-            Ok(Ok(saved))
+            let commit = self.put_saved(&saved_as, &tree, &note.base, message, even_unchanged).await?;
+            Ok(Ok(Saved { commit, progressed: tree != note.given, unsaved }))
         });
         let saved = match (to_ref.await, place.worktree()) {
             (Ok(saved), _) => saved?,
@@ -131,9 +121,30 @@ impl Driver<'_> {
             (Err(error), _) => return Err(Miss::Error(error)),
         };
         reach(Point::WorkSaved);
-        files::remove(&note_path(&places.worktrees, &place.name))?;
+        files::remove(&note_path(&self.lp.places.worktrees, &place.name))?;
         reach(Point::NoteRemoved);
         Ok(saved)
+    }
+
+    /// Has the ref `saved_as` hold `tree` on `base`, or hold nothing if that is no change.
+    pub(super) async fn put_saved(
+        &self,
+        saved_as: &str,
+        tree: &TreeId,
+        base: &CommitId,
+        message: &str,
+        even_unchanged: bool,
+    ) -> Result<Option<CommitId>> {
+        let repo = &self.lp.repo;
+        if !even_unchanged && *tree == repo.tree_of(base)? {
+            if repo.tip(saved_as)?.is_some() {
+                repo.delete_ref(saved_as).await?;
+            }
+            return Ok(None);
+        }
+        let commit = repo.make_commit(tree, &[base], message, Signing::Unsigned).await?;
+        reach(Point::WorkCommitted);
+        repo.set_ref(saved_as, &commit).await.map(|()| Some(commit))
     }
 
     /// Takes a tree whose work could not be saved out of the pool, and says where it went.

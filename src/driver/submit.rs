@@ -33,9 +33,7 @@ impl Driver<'_> {
         drop(grip);
 
         let verdict = match work {
-            Work { unsaved: Some(why), .. } => {
-                Err(Cause::Unsaved.failure("part of the work cannot be committed").with_output(why).into())
-            }
+            Work { unsaved: Some(why), .. } => Err(Failure::unsaved(why).into()),
             Work { commit: None, .. } => {
                 Err(Cause::NoChange.failure("the worktree does not differ from the base").into())
             }

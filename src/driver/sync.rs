@@ -4,15 +4,14 @@
 use jiff::Timestamp;
 
 use super::failpoint::{Point, reach};
-use super::gates::Trial;
 use super::queue::Queue;
 use super::source_merge::Intake;
-use super::{Driver, Halt, Miss};
+use super::{Catch, Driver, Halt, Miss};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::{Merge, Refs, Transaction};
 use crate::model::attempt::{Cause, Failure};
-use crate::model::event::{Event, Subject};
+use crate::model::event::Event;
 use crate::model::ids::CommitId;
 use crate::model::record::Phase;
 use crate::model::stop::StopReason;
@@ -111,27 +110,16 @@ impl Driver<'_> {
             repo.set_ref(&refs.pin("source"), &commit).await?;
         }
         let pending = Pending { from, commit, source, promoted };
-        match self.gate_base(place, &pending.commit).await {
-            Err(Miss::Failed(failure)) if failure.cause.concerns_task() => {
-                return Ok(Some(Health::Red { pending, failure }));
-            }
-            other => other?,
+        if let Some(failure) = self.gate_base(place, &pending.commit).await.verdict()? {
+            return Ok(Some(Health::Red { pending, failure }));
         }
         reach(Point::SyncGated);
         Ok(self.put_on_base(&pending).await?.then_some(Health::Green))
     }
 
     pub(super) async fn gate_base(&self, place: &mut Place<'_>, commit: &CommitId) -> Result<(), Miss> {
-        let log = self.lp.places.base_log();
-        files::remove(&log)?;
-        let trial = Trial {
-            attempt: None,
-            subject: Subject::Base,
-            commit,
-            tree: &self.lp.repo.tree_of(commit)?,
-            slot: self.gate_slot(0),
-            log,
-        };
+        let trial = self.trial_of_base(commit)?;
+        files::remove(&trial.log)?;
         let verdict = self.put_on_trial(place, &trial, commit, self.gates()).await;
         self.observer.activity(&self.lane(trial.slot), "");
         verdict

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::gates::Trial;
 use super::source_merge::Intake;
-use super::{Driver, Miss};
+use super::{Catch, Driver, Miss};
 use crate::error::Result;
 use crate::git::{Pool, Signing};
 use crate::model::attempt::{Cause, Failure};
@@ -38,12 +37,7 @@ pub struct Prospect {
 
 /// Splits a verdict from the reasons that there could be none.
 fn verdict(result: Result<(), Miss>) -> Result<Option<Failure>> {
-    match result {
-        Ok(()) => Ok(None),
-        Err(Miss::Failed(failure)) if failure.cause.concerns_task() => Ok(Some(failure)),
-        Err(Miss::Failed(failure)) => Err(crate::error::Error::refused(failure.summary, "try again")),
-        Err(Miss::Error(error)) => Err(error),
-    }
+    result.verdict().map_err(|miss| miss.refusal("try again"))
 }
 
 impl Driver<'_> {
@@ -71,14 +65,7 @@ impl Driver<'_> {
         let look = async {
             let base = self.prospective_base(&mut place).await?;
             self.gate_base(&mut place, &base).await?;
-            let trial = Trial {
-                attempt: None,
-                subject: Subject::Base,
-                commit: &base,
-                tree: &self.lp.repo.tree_of(&base)?,
-                slot: self.gate_slot(0),
-                log: self.lp.places.base_log(),
-            };
+            let trial = self.trial_of_base(&base)?;
             for task in tasks.iter().filter(|task| task.check.is_some()) {
                 if verdict(self.put_on_trial(&mut place, &trial, &base, self.check(task.check.as_deref())).await)?
                     .is_none()
@@ -114,14 +101,7 @@ impl Driver<'_> {
             }
             let pin = if keep { self.lp.refs.handed_out(&name) } else { self.lp.refs.pin(&name) };
             repo.set_ref(&pin, &commit).await?;
-            let trial = Trial {
-                attempt: None,
-                subject: Subject::Worktree,
-                commit: &commit,
-                tree: &repo.tree_of(&commit)?,
-                slot: self.gate_slot(0),
-                log: log.clone(),
-            };
+            let trial = self.trial(Subject::Worktree, &commit, log.clone())?;
             self.prepare(&mut place, &trial).await?;
             if let Some(account) = conflicts {
                 return Err(Cause::Conflict
@@ -129,11 +109,7 @@ impl Driver<'_> {
                     .with_output(account)
                     .into());
             }
-            let judges = self
-                .check(task.check.as_deref())
-                .into_iter()
-                .chain(self.gates_for(task))
-                .chain(self.hook(&repo.tree_of(&base)?)?);
+            let judges = self.judges_of(task, &repo.tree_of(&base)?)?;
             let judged = self.put_on_trial(&mut place, &trial, &base, judges).await;
             place.worktree().map_or(Ok(()), |worktree| worktree.set_head(&commit))?;
             judged

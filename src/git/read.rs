@@ -111,6 +111,11 @@ impl Repo {
         Ok(optional(self.reader.0.odb()?.read_header(self.oid(id)?))?.is_some())
     }
 
+    /// `None` if `git gc` has taken it since it was noted.
+    pub fn present(&self, commit: &CommitId) -> Result<Option<CommitId>> {
+        Ok(self.has_object(commit.as_str())?.then(|| commit.clone()))
+    }
+
     pub fn commit(&self, id: &CommitId) -> Result<Commit> {
         let commit = self.reader.0.find_commit(self.oid(id.as_str())?)?;
         Ok(Commit {

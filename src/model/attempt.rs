@@ -83,6 +83,14 @@ impl Failure {
         Cause::Interrupted.failure("it was cut off by a stop, the deadline, a budget or a hold")
     }
 
+    pub fn no_change() -> Self {
+        Cause::NoChange.failure("the agent changed nothing")
+    }
+
+    pub fn unsaved(why: String) -> Self {
+        Cause::Unsaved.failure("part of the work cannot be committed").with_output(why)
+    }
+
     pub fn with_output(self, output: impl Into<String>) -> Self {
         Self { output: output.into(), ..self }
     }
@@ -139,9 +147,9 @@ pub fn judge_session(facts: SessionFacts) -> Option<Failure> {
     } else if facts.failure.is_some() {
         facts.failure
     } else if let Some(why) = facts.unsaved {
-        Some(Cause::Unsaved.failure("part of the work cannot be committed").with_output(why))
+        Some(Failure::unsaved(why))
     } else if !facts.changed {
-        Some(Cause::NoChange.failure("the agent changed nothing").with_output(facts.last_words))
+        Some(Failure::no_change().with_output(facts.last_words))
     } else {
         None
     }

@@ -108,12 +108,7 @@ impl Lease {
             let mut ids = Vec::new();
             while let Some(id) = next.take_if(|_| ids.len() < count) {
                 // The history of a shallow clone ends in a parent that is not there.
-                next = repo
-                    .commit(&id)?
-                    .parents
-                    .into_iter()
-                    .next()
-                    .filter(|id| repo.has_object(id.as_str()).unwrap_or(false));
+                next = repo.commit(&id)?.parents.first().map_or(Ok(None), |parent| repo.present(parent))?;
                 ids.push(id.to_string());
             }
             had.extend(self.has(&ids).await?.into_iter().zip(ids).find(|(has, _)| *has).map(|(_, id)| id));
