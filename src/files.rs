@@ -21,6 +21,11 @@ pub fn decode(bytes: &[u8]) -> Result<String, Mistake> {
     }
 }
 
+/// The same, for a search that must not be stopped by a byte which is not text.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n")
+}
+
 /// `None` in place of a "not found" error.
 pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {

@@ -182,6 +182,17 @@ fn a_task_that_uses_up_its_own_budget_is_held_and_the_rest_go_on() {
 }
 
 #[test]
+fn a_session_that_dies_before_it_gives_its_cost_counts_against_its_tasks_budget() {
+    let project = with_claude("[a]", "budget: {task: {usd: 0.5}}\nattempts: 9", "work; answer; exit 1");
+
+    project.run("needs_human");
+
+    let task = project.task("a");
+    assert_eq!((&task["hold"]["reason"], &task["sessions"]), (&json!("budget"), &json!(1)));
+    assert_eq!(project.json(&["report"])["metrics"]["cost_usd"]["status"], "unmeasured");
+}
+
+#[test]
 fn a_budget_that_an_agent_cannot_measure_is_refused() {
     for (keys, says) in [
         ("budget: {tokens: 9}", "`command` agent"),

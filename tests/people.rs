@@ -196,3 +196,86 @@ fn a_rejected_task_is_done_again_although_the_file_has_it_ticked() {
     assert_eq!(project.json(&["review", "reject", "a", "-m", "no"])["state"], "ready");
     assert_eq!(project.run("all_done").json()["landed"][0], "a");
 }
+
+#[test]
+fn a_repeated_stop_leaves_a_later_run_alone() {
+    let (project, night) = with_slow_task("[slow]");
+    let stop = ["stop", "--request-id", "r"];
+    let first = project.json(&stop);
+    night.wait().expect_stop("stopped");
+    let later = project.start(&["run", "--json"]);
+    later.wait_for_line("attempt 2 started");
+
+    assert_eq!(project.json(&stop), first);
+    assert_eq!(
+        project.call(&["stop", "--expect-revision", "1", "--json"]).json()["error"]["code"],
+        "revision_conflict"
+    );
+
+    project.sign("go");
+    later.wait().expect_stop("all_done");
+}
+
+fn die_once_the_base_has_moved(project: &Project, args: &[&str]) {
+    let mut command = project.nightloop(args);
+    command.env("NIGHTLOOP_FAIL_AT", "base_moved:1");
+    assert_eq!(project.spawn(command).wait().code, None);
+}
+
+#[test]
+fn a_verdict_that_was_killed_beside_a_run_commits_once_when_it_is_repeated() {
+    let (project, night) = with_slow_task("[a, slow, b]");
+
+    for (args, subject) in [
+        (&["done", "b", "--by-hand", "-m", "Why"][..], "Done by hand"),
+        (&["review", "reject", "a", "-m", "Why"], "Revert"),
+    ] {
+        die_once_the_base_has_moved(&project, args);
+        project.json(args);
+        assert_eq!(project.git(&["log", "--format=%s", BASE]).matches(subject).count(), 1, "{subject}");
+    }
+
+    assert_eq!((&project.task("a")["state"], &project.task("b")["state"]), (&json!("ready"), &json!("done")));
+    project.json(&["stop"]);
+    night.wait().expect_stop("stopped");
+}
+
+#[test]
+fn a_rejection_that_was_killed_after_its_revert_keeps_its_reason_and_outweighs_a_tick() {
+    let project = Project::with_tasks("[a]");
+    project.run("all_done");
+    project.json(&["task", "tick"]);
+
+    die_once_the_base_has_moved(&project, &["review", "reject", "a", "-m", "It is rude"]);
+
+    assert_eq!(project.run("all_done").json()["landed"], json!(["a"]));
+    assert_has(project.prompt("a", 2), "It is rude");
+}
+
+#[test]
+fn whatever_a_person_says_is_limited_and_keeps_no_token() {
+    let project = Project::with_tasks("[a, b]");
+    project.json(&["run", "--task", "b"]);
+    let (long, token) = ("x".repeat(70_000), format!("nlc_{}", "0123456789abcdef".repeat(2)));
+
+    for command in [&["hold", "a"][..], &["unblock", "a"], &["review", "accept", "b"], &["done", "a", "--by-hand"]] {
+        assert_has(project.call(&[command, &["-m", &long]].concat()).expect_code(2).stderr, "limit of 64 KiB");
+        project.json(&[command, &["-m", &format!("Use {token}")]].concat());
+    }
+
+    let written = project.call(&["events", "--json"]).stdout + &project.git(&["log", BASE]);
+    assert_eq!((written.contains(&token), written.matches("Use [masked]").count()), (false, 5));
+}
+
+#[test]
+fn the_log_of_unattended_runs_keeps_only_its_newer_lines() {
+    let project = Project::with_tasks("[a]");
+    project.config("limits: {log: 10KB}");
+    let lines: String = (0..5000).map(|number| format!("line {number}\n")).collect();
+    project.write(".git/nightloop/default/logs/unattended.log", &lines);
+
+    project.run("all_done");
+
+    let kept = std::fs::read_to_string(project.repo.join(".git/nightloop/default/logs/unattended.log")).unwrap();
+    assert!((4900..=5000).contains(&kept.len()) && kept.starts_with("line ") && lines.ends_with(&kept), "{kept}");
+}

@@ -7,8 +7,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use serde_json::json;
 
+use super::person::Person;
 use super::request::{Answer, Request, once};
-use super::step_in::Person;
 use super::{Target, View};
 use crate::clock;
 use crate::driver::failpoint::{Point, reach};

@@ -8,7 +8,8 @@ use std::process::{Command, Stdio};
 use serde::Serialize;
 
 use super::Target;
-use super::run::{POLL, dry_run};
+use super::person::POLL;
+use super::run::dry_run;
 use crate::driver::Halt;
 use crate::error::{Doing, Error, Result};
 use crate::files;

@@ -1,24 +1,23 @@
 //! `doctor`: everything that would waste the night, found with no model call.
 
 mod runners;
+mod trust;
 
 use bytesize::ByteSize;
 use serde::{Deserialize, Serialize};
 
-use super::step_in::Person;
+use super::person::Person;
 use super::{Target, View};
-use crate::agent::{Billing, trust};
-use crate::config::{Agent, Cli, Program};
+use crate::agent::Billing;
+use crate::config::{Agent, Program};
 use crate::driver::{Checker, Halt};
 use crate::error::{Error, Result};
 use crate::files;
 use crate::git::Signing;
-use crate::loops::Loop;
 use crate::model::attempt::Cause;
 use crate::model::board::{Board, State};
 use crate::model::roster::Role;
 use crate::model::task::Task;
-use crate::process::environment;
 use crate::runner::AgentFacts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -110,7 +109,7 @@ pub async fn doctor(target: &Target, fix: bool, person: Person<'_>) -> Result<Di
         for (role, agent) in lp.settings.agents() {
             examine_agent(&mut found, "", role, agent, checker.agent(agent).await);
         }
-        examine_trust(&mut found, &lp, fix)?;
+        trust::examine(&mut found, &lp, fix)?;
     } else if can_gate {
         let examined = runners::examine(&mut found, &lp, person.cancel).await;
         can_gate = found.take("runners", Verdict::Fail, examined) == Some(true);
@@ -184,54 +183,6 @@ fn examine_agent(found: &mut Diagnosis, on: &str, role: Role, agent: &Agent, fac
             Some("look at its own settings"),
         ),
     }
-}
-
-fn examine_trust(found: &mut Diagnosis, lp: &Loop, fix: bool) -> Result<()> {
-    let uses = |cli| lp.settings.agents().any(|(_, agent)| agent.program == Program::Cli(cli));
-    if uses(Cli::Codex)
-        && [".codex/config.toml", ".codex/hooks.json"].iter().any(|name| lp.repo.checkout.join(name).exists())
-    {
-        found.add(
-            "trust",
-            Verdict::Warn,
-            "Codex does not know the worktrees, so it may pass over the project's .codex settings and hooks",
-            Some("put what the night needs in your own Codex config"),
-        );
-    }
-    if !uses(Cli::Claude) {
-        return Ok(());
-    }
-    let project = trust::Project::read(&lp.repo.checkout);
-    if project.has_hooks {
-        found.add(
-            "hooks",
-            Verdict::Warn,
-            "Claude Code runs the hooks in .claude/settings.json in every session, trusted or not",
-            Some("read them, if you have not"),
-        );
-    }
-    let worktrees: Vec<_> =
-        (0..lp.settings.workers).map(|worker| lp.places.worktrees.join(format!("work-{worker}"))).collect();
-    let Some(record) = found.take("trust", Verdict::Warn, trust::Record::read(&environment::home()?)) else {
-        return Ok(());
-    };
-    let ignored = "Claude Code ignores `permissions.allow` in .claude/settings.json, as the worktrees are not trusted";
-    if !project.has_permissions || worktrees.iter().all(|path| record.trusts(path) == Some(true)) {
-        found.pass("trust", "Claude Code will heed what the project allows");
-    } else if worktrees.iter().chain([&lp.repo.checkout]).any(|path| record.trusts(path) == Some(false)) {
-        found.add(
-            "trust",
-            Verdict::Warn,
-            format!("{ignored}; you have not accepted this project's trust dialog, which --fix leaves as it is"),
-            Some("start `claude` in the checkout and accept it, then run `nightloop doctor --fix`"),
-        );
-    } else if fix {
-        record.grant(&worktrees)?;
-        found.add("trust", Verdict::Fixed, "Claude Code now trusts the worktrees", None);
-    } else {
-        found.add("trust", Verdict::Warn, ignored, Some("run `nightloop doctor --fix`"));
-    }
-    Ok(())
 }
 
 async fn examine_base(found: &mut Diagnosis, target: &Target, person: Person<'_>) -> Result<()> {

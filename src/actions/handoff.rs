@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Target;
+use super::person::{Person, said, said_if_any};
 use super::request::{Answer, once};
-use super::step_in::{Person, said};
 use crate::clock;
 use crate::driver::{ClaimedTree, Driver, Grip, Packet};
 use crate::error::{Code, Error, Result};
@@ -120,7 +120,7 @@ pub(super) fn lost(driver: &Driver<'_>, task: &TaskId, attempt: u32) -> Error {
 
 /// A person's words as the journal keeps them.
 fn for_journal(driver: &Driver<'_>, text: &str) -> Result<String> {
-    Ok(claim::without_tokens(&driver.mask(said(text)?)))
+    Ok(driver.mask(&said(text)?))
 }
 
 #[derive(Debug, Serialize)]
@@ -219,7 +219,7 @@ pub async fn submit(target: &Target, token: &str, how: Submission, person: Perso
     once(lp, person, json!(["submit", token, how]), async |request| {
         let driver = person.drop_in(lp).await?;
         let judge = async {
-            let summary = how.summary.as_deref().map(|text| for_journal(&driver, text)).transpose()?;
+            let summary = said_if_any(how.summary.as_deref())?;
             let grip = ticket.grip_to_save(&driver, person).await?;
             let task = ticket.task(&driver.store)?;
             check_notes_are_read(&driver, id)?;

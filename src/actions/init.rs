@@ -56,7 +56,7 @@ pub fn init(dir: &Path) -> Result<Initialised> {
     }
     let read = |name: &str| {
         let bytes = files::read_up_to(&root.join(name), tasks::MAX_FILE_BYTES).ok()?;
-        Some(files::decode(&bytes).unwrap_or_default())
+        Some(files::decode_lossy(&bytes))
     };
     let (survey, local) = (survey::survey(&repo, &read)?, local::find(&repo, &read)?);
     let (mut created, mut next) = (Vec::new(), Vec::new());

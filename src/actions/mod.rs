@@ -12,6 +12,7 @@ pub mod init;
 pub mod logs;
 pub mod loops;
 mod notify;
+pub mod person;
 pub mod plan;
 pub mod promote;
 pub mod report;

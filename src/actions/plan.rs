@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::json;
 
+use super::person::{Person, said};
 use super::request::{Answer, once};
-use super::step_in::{Person, not_for, said};
+use super::step_in::not_for;
 use super::task_edit::{self, NewTask};
 use super::{Target, View, store_of};
 use crate::driver::{filing, vetted};
@@ -77,8 +78,8 @@ pub async fn of_intent(target: &Target, intent: &str, person: Person<'_>) -> Res
         ..error
     })?;
     let title = one_line(text.lines().next().unwrap_or_default().trim_start_matches('#'), 100);
-    let id = TaskId::new(format!("plan-{}", &digest([text])[..8]));
-    let description = if text == title { String::new() } else { text.to_owned() };
+    let id = TaskId::new(format!("plan-{}", &digest([&text])[..8]));
+    let description = if text == title { String::new() } else { text };
     propose(view, id.clone(), &Task { description, ..Task::new(id, title) }, person).await
 }
 

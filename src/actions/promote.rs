@@ -3,9 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::person::Person;
 use super::report::{self, Period};
 use super::request::{Answer, Request, once};
-use super::step_in::Person;
 use super::{Target, View};
 use crate::error::Result;
 use crate::model::event::Event;

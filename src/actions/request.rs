@@ -9,7 +9,7 @@ use std::cell::Cell;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::step_in::Person;
+use super::person::Person;
 use super::store_of;
 use crate::error::{Code, Error, Result};
 use crate::loops::Loop;
@@ -31,6 +31,12 @@ pub struct Terms {
     /// Change nothing unless the loop is still at this revision, from `status`
     #[arg(long, value_name = "N")]
     pub expect_revision: Option<i64>,
+}
+
+impl Terms {
+    pub fn are_set(&self) -> bool {
+        self.request_id.is_some() || self.expect_revision.is_some()
+    }
 }
 
 #[derive(Debug, Serialize)]

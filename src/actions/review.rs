@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::person::{Person, said, said_if_any};
 use super::request::{Answer, Request, once};
-use super::step_in::{Person, not_for, said};
+use super::step_in::not_for;
 use super::tasks::TaskRow;
 use super::{Target, View};
 use crate::error::Result;
@@ -88,11 +89,11 @@ fn landed(view: &View, id: &str, request: &Request) -> Result<Option<CommitId>> 
 }
 
 pub async fn accept(target: &Target, id: &str, why: Option<&str>, person: Person<'_>) -> Result<Answer<TaskRow>> {
-    let (view, task) = find(target, id).await?;
+    let (why, (view, task)) = (said_if_any(why)?, find(target, id).await?);
     once(&view.lp, person, json!(["accept", id, why]), async |request| {
         if let Some(commit) = landed(&view, id, request)? {
             let (store, mask) = person.journal(&view.lp).await?;
-            let why = why.map(|why| mask.text(why));
+            let why = why.map(|why| mask.text(&why));
             request.admit(&store, [Event::Reviewed { task: task.id, commit, accepted: true, why }])?;
         }
         view.afresh(id).await
@@ -106,14 +107,14 @@ pub async fn reject(target: &Target, id: &str, why: &str, person: Person<'_>) ->
     once(&view.lp, person, json!(["reject", id, why]), async |request| {
         let Some(commit) = landed(&view, id, request)? else { return view.afresh(id).await };
         let driver = person.visit(&view.lp).await?;
-        let (id_of_task, reason) = (task.id.clone(), Some(driver.mask(why)));
+        let (id_of_task, reason) = (task.id.clone(), Some(driver.mask(&why)));
         let verdict = Event::Reviewed { task: id_of_task, commit: commit.clone(), accepted: false, why: reason };
         request.admit(&driver.store, [verdict])?;
         // After a crash the revert may have landed already, and the task may even have been done again.
         if driver.store.record(&task.id)?.review == Some(Review::Rejected) {
             // A red base is no bar: the rejected commit may be the cause, and its revert is gated by itself.
             let _ = driver.make_green(false).await;
-            driver.revert(&task, &commit, why).await?;
+            driver.revert(&task, &commit, &why).await?;
             view.lp.wake_driver();
         }
         view.afresh(id).await

@@ -1,11 +1,12 @@
 //! `run`, its rehearsal, and `stop`.
 
-use std::time::Duration;
-
 use serde::Serialize;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::notify::Notifying;
+use super::person::{POLL, Person};
+use super::request::{Answer, once};
 use super::status::last_run;
 use super::{Target, View, loops, report};
 use crate::driver::{Checker, Driver, Halt, Listing, Observer, Orders, Outcome};
@@ -16,6 +17,7 @@ use crate::model::calendar::Until;
 use crate::model::event::Event;
 use crate::model::ids::TaskId;
 use crate::model::stop::{Ending, Stop};
+use crate::process::log;
 use crate::store::Store;
 
 #[derive(Clone, Debug, Default)]
@@ -42,7 +44,8 @@ pub async fn run(
                 Ok(driver) => driver,
                 Err(error) => return Outcome::of_failed_start(&lp, error),
             };
-            // Neither is worth a night: both are conveniences that the store can make again.
+            // None of these is worth a night: they only keep tidy, or show what the store has too.
+            let _ = log::trim(&lp.places.unattended_log(), lp.settings.limits.log);
             let _ = loops::remember(&lp);
             let outcome = driver.run(listing, &Orders { tasks, until: request.until }).await?;
             let _ = report::write(&lp, &driver.listed(), &driver.store, outcome.run);
@@ -127,17 +130,14 @@ pub async fn dry_run(target: &Target, only: &[String]) -> Result<Rehearsal> {
     })
 }
 
-/// How often a command that waits on a driver looks again.
-pub(super) const POLL: Duration = Duration::from_millis(25);
-
-/// The run that the loop's driver is in. A driver that is still starting up is waited for.
-pub(super) async fn running(lp: &Loop) -> Result<Option<(i32, i64)>> {
+/// The loop's driver, once it is in a run. One that is still starting up is waited for.
+async fn running(lp: &Loop) -> Result<Option<i32>> {
     while let Some(pid) = DriverLock::holder(lp)? {
         if let Some(store) = lp.store()?
             && let Some(last) = last_run(&store, Some(pid))?
             && matches!(last.ending, Ending::Running)
         {
-            return Ok(Some((pid, last.run)));
+            return Ok(Some(pid));
         }
         tokio::time::sleep(POLL).await;
     }
@@ -154,39 +154,34 @@ pub struct Stopped {
 
 /// Stops every running loop, unless one is named. With `wait`, returns once their sessions have
 /// ended and their work is saved; that goes for a driver that has died, too.
-pub async fn stop(
-    target: &Target,
-    drain: bool,
-    wait: bool,
-    observer: &dyn Observer,
-    cancel: &CancellationToken,
-) -> Result<Stopped> {
-    let loops: Vec<Loop> = target.each()?.iter().map(Target::open).collect::<Result<_>>()?;
-    let mut stopping = Vec::new();
-    for lp in &loops {
-        if let Some((pid, _)) = running(lp).await? {
-            Store::open(&lp.places.store())?.append(None, vec![Event::StopRequested { drain }])?;
-            lp.wake_driver();
-            stopping.push((lp, pid));
+pub async fn stop(target: &Target, drain: bool, wait: bool, person: Person<'_>) -> Result<Answer<Stopped>> {
+    // A request id and a revision each belong to one loop.
+    let targets = if person.terms.are_set() { vec![target.clone()] } else { target.each()? };
+    let loops: Vec<Loop> = targets.iter().map(Target::open).collect::<Result<_>>()?;
+    once(&loops[0], person, json!(["stop", drain]), async |request| {
+        // What an earlier try asked to stop may have been followed by another run.
+        let (is_repeat, mut stopping) = (request.is_admitted(), Vec::new());
+        for lp in loops.iter().filter(|_| !is_repeat) {
+            if let Some(pid) = running(lp).await? {
+                request.reopened().admit(&Store::open(&lp.places.store())?, [Event::StopRequested { drain }])?;
+                lp.wake_driver();
+                stopping.push((lp, pid));
+            }
         }
-    }
-    for (lp, pid) in stopping.iter().filter(|_| wait) {
-        while DriverLock::holder(lp)? == Some(*pid) {
-            let left = || {
-                Error::refused(
-                    "no longer waiting for the driver, which will still stop",
-                    format!("`{} status` shows when it has", lp.program),
-                )
-            };
-            cancel.run_until_cancelled(tokio::time::sleep(POLL)).await.ok_or_else(left)?;
+        for (lp, pid) in stopping.iter().filter(|_| wait) {
+            let hint = format!("`{} status` shows when it has", lp.program);
+            while DriverLock::holder(lp)? == Some(*pid) {
+                person.pause("the driver, which will still stop", &hint).await?;
+            }
         }
-    }
-    for lp in loops.iter().filter(|lp| wait && lp.places.store().exists()) {
-        if last_run(&Store::open(&lp.places.store())?, DriverLock::holder(lp)?)?
-            .is_some_and(|last| matches!(last.ending, Ending::Died))
-        {
-            Driver::visit(lp, observer, cancel).await?;
+        for lp in loops.iter().filter(|_| wait) {
+            if let Some(store) = lp.store()?
+                && last_run(&store, DriverLock::holder(lp)?)?.is_some_and(|last| matches!(last.ending, Ending::Died))
+            {
+                person.visit(lp).await?;
+            }
         }
-    }
-    Ok(Stopped { stopped: stopping.iter().map(|(lp, _)| lp.settings.name.clone()).collect(), waited: wait })
+        Ok(Stopped { stopped: stopping.iter().map(|(lp, _)| lp.settings.name.clone()).collect(), waited: wait })
+    })
+    .await
 }

@@ -2,68 +2,27 @@
 
 use serde::Serialize;
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
-use super::request::{Answer, Request, Terms, once};
-use super::run::POLL;
+use super::person::{Person, said, said_if_any};
+use super::request::{Answer, Request, once};
 use super::tasks::TaskRow;
 use super::{Target, View, store_of};
-use crate::driver::{Driver, Observer, Tried, open_journal};
+use crate::driver::{Driver, Tried};
 use crate::error::{Code, Error, Result};
 use crate::loops::{DriverLock, Loop};
 use crate::model::board::State;
-use crate::model::claim::{ClaimEnd, without_tokens};
+use crate::model::claim::ClaimEnd;
 use crate::model::event::Event;
 use crate::model::hold::HoldReason;
 use crate::model::ids::CommitId;
 use crate::model::record::Phase;
-use crate::model::secrets::Mask;
 use crate::model::task::Task;
-use crate::store::Store;
-
-/// Who is watching, what calls it off, and on what terms they ask.
-#[derive(Clone, Copy)]
-pub struct Person<'a> {
-    pub observer: &'a dyn Observer,
-    pub cancel: &'a CancellationToken,
-    pub terms: &'a Terms,
-}
-
-impl<'a> Person<'a> {
-    pub(super) async fn visit(self, lp: &'a Loop) -> Result<Driver<'a>> {
-        Driver::visit(lp, self.observer, self.cancel).await
-    }
-
-    pub(super) async fn drop_in(self, lp: &'a Loop) -> Result<Driver<'a>> {
-        Driver::drop_in(lp, self.observer, self.cancel).await
-    }
-
-    pub(super) async fn journal(self, lp: &Loop) -> Result<(Store, Mask)> {
-        open_journal(lp, self.observer, self.cancel).await
-    }
-}
 
 #[derive(Debug, Default, Serialize)]
 pub struct Unblock {
     pub note: Option<String>,
     pub fresh: bool,
     pub allow_test_changes: bool,
-}
-
-/// Notes go into the journal and into prompts.
-const MAX_MESSAGE_BYTES: usize = 64 << 10;
-
-/// `text` trimmed, which must leave something.
-pub(super) fn said(text: &str) -> Result<&str> {
-    match text.trim() {
-        "" => Err(Error::new(Code::Usage, "the message is empty", "say it after -m")),
-        text if text.len() > MAX_MESSAGE_BYTES => Err(Error::new(
-            Code::Usage,
-            format!("the message is longer than the limit of {} KiB", MAX_MESSAGE_BYTES >> 10),
-            "put the rest in a file, and name that",
-        )),
-        text => Ok(text),
-    }
 }
 
 /// A refusal of what needs the task to be `wanted`.
@@ -76,6 +35,7 @@ pub(super) fn not_for(view: &View, id: &str, state: &State, wanted: &str) -> Err
 
 /// Lifts a hold once the base is known to be green, so that no night is spent finding out that it is not.
 pub async fn unblock(target: &Target, id: &str, how: Unblock, person: Person<'_>) -> Result<Answer<TaskRow>> {
+    let how = Unblock { note: said_if_any(how.note.as_deref())?, ..how };
     let (view, task, _) = View::of_task(target, id).await?;
     once(&view.lp, person, json!(["unblock", id, how]), async |request| {
         if !request.is_admitted() {
@@ -107,7 +67,7 @@ async fn lift_hold(view: &View, task: &Task, how: Unblock, request: &Request<'_>
         driver.make_green(false).await?;
     }
     let Unblock { note, fresh, allow_test_changes } = how;
-    let note = note.filter(|note| !note.trim().is_empty()).map(|note| driver.mask(&note));
+    let note = note.map(|note| driver.mask(&note));
     request.admit(&driver.store, [Event::Unblocked { task: task.id.clone(), note, fresh, allow_test_changes }])
 }
 
@@ -127,12 +87,14 @@ async fn land_kept(lp: &Loop, task: &Task, person: Person<'_>) -> Result<()> {
 
 /// Returns once the task is held: if it was running or claimed, that has ended and its work is saved.
 pub async fn hold(target: &Target, id: &str, why: Option<&str>, person: Person<'_>) -> Result<Answer<TaskRow>> {
+    let why = said_if_any(why)?;
     let (view, task, state) = View::of_task(target, id).await?;
     once(&view.lp, person, json!(["hold", id, why]), async |request| {
         if !request.is_admitted() && (!state.is_open() || matches!(state, State::Held(_))) {
             return Err(not_for(&view, id, &state, "ready, waiting or running"));
         }
-        park(&person.drop_in(&view.lp).await?, &task, why.unwrap_or("a person held it"), request, person).await?;
+        park(&person.drop_in(&view.lp).await?, &task, why.as_deref().unwrap_or("a person held it"), request, person)
+            .await?;
         view.afresh(id).await
     })
     .await
@@ -156,8 +118,7 @@ async fn park(driver: &Driver<'_>, task: &Task, why: &str, request: &Request<'_>
         if DriverLock::holder(driver.lp)?.is_none() {
             person.visit(driver.lp).await?;
         }
-        let left = || Error::refused("no longer waiting for the session to end", "the driver will still hold the task");
-        person.cancel.run_until_cancelled(tokio::time::sleep(POLL)).await.ok_or_else(left)?;
+        person.pause("the session to end", "the driver will still hold the task").await?;
     }
     Ok(())
 }
@@ -170,7 +131,7 @@ pub async fn tell(target: &Target, id: &str, note: &str, person: Person<'_>) -> 
             return Err(not_for(&view, id, &state, "open"));
         }
         let (note, (store, mask)) = (said(note)?, person.journal(&view.lp).await?);
-        request.admit(&store, [Event::Told { task: task.id, note: without_tokens(&mask.text(note)) }])?;
+        request.admit(&store, [Event::Told { task: task.id, note: mask.text(&note) }])?;
         view.lp.wake_driver();
         view.afresh(id).await
     })
@@ -195,7 +156,7 @@ pub async fn done_by_hand(target: &Target, id: &str, why: &str, person: Person<'
             }
             _ => request.announce(&driver.store, &format!("mark {id} done"))?,
         }
-        driver.mark_done(base, &task, why).await?;
+        driver.mark_done(base, &task, &why).await?;
         view.lp.wake_driver();
         view.afresh(id).await
     })

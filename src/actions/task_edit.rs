@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(super) use self::workbench::Workbench;
+use super::person::Person;
 use super::request::{Answer, once};
-use super::step_in::Person;
 use super::{Target, View, store_of};
 use crate::clock;
 use crate::error::{Error, Result};
@@ -123,13 +123,6 @@ pub struct Ticked {
     pub notes: Vec<String>,
 }
 
-/// Appends tasks to the loop's first task file.
-pub async fn add(target: &Target, new: Vec<NewTask>) -> Result<Added> {
-    let lp = target.open()?;
-    let bench = Workbench::open(&lp, None).await?;
-    append(&bench, bench.choose(None)?, new).await
-}
-
 /// Appends tasks to the first file that can hold all their fields. `None` if the loop has no such file.
 pub async fn add_whole(lp: &Loop, new: Vec<NewTask>) -> Result<Option<Added>> {
     let bench = Workbench::open(lp, None).await?;
@@ -148,18 +141,13 @@ pub fn written(lp: &Loop) -> Result<Vec<Task>> {
     Workbench::look(lp)?.tasks()
 }
 
-/// As [`add`], to a file of the person's choice and on their terms.
-pub async fn add_once(
-    target: &Target,
-    new: Vec<NewTask>,
-    file: Option<&str>,
-    person: Person<'_>,
-) -> Result<Answer<Added>> {
+/// Appends tasks to `file`, or else to the loop's first task file.
+pub async fn add(target: &Target, new: Vec<NewTask>, file: Option<&str>, person: Person<'_>) -> Result<Answer<Added>> {
     let lp = target.open()?;
     once(&lp, person, json!(["task add", new, file]), async |request| {
         let bench = Workbench::open(&lp, Some(person.cancel)).await?;
         let file = bench.choose(file)?;
-        if person.terms.request_id.is_some() || person.terms.expect_revision.is_some() {
+        if person.terms.are_set() {
             // A try that was cut off may have saved the file before it could keep its answer.
             if let Some(added) = bench.ending_with(file, &new)?.filter(|_| request.is_admitted()) {
                 return Ok(Added { added, file: bench.name(file), note: bench.note(file)? });

@@ -76,6 +76,8 @@ pub enum Command {
         /// Return as soon as it has been asked
         #[arg(long)]
         no_wait: bool,
+        #[command(flatten)]
+        terms: Terms,
     },
     /// Find what would waste the night, with no model call
     Doctor {

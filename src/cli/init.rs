@@ -3,9 +3,12 @@
 use std::io::{IsTerminal, stdin, stdout};
 
 use console::Term;
+use textwrap::indent;
 
+use super::layout::table;
 use super::output::Output;
-use super::text::Text;
+use super::text::{Text, bullets, section};
+use crate::actions::init::Initialised;
 use crate::actions::skill::{self, Skill};
 use crate::actions::{Target, init};
 use crate::error::{Doing, Result};
@@ -46,5 +49,25 @@ pub fn carry_out(args: Args, target: &Target, output: &Output) -> Result<()> {
 impl Text for Skill {
     fn text(&self) -> String {
         if self.written { format!("Created {}.", self.skill) } else { format!("{} is there already.", self.skill) }
+    }
+}
+
+impl Text for Initialised {
+    fn text(&self) -> String {
+        let gates = self.gates.iter().map(|(name, command)| [format!("gate {name}"), command.clone()]);
+        let setup = self.setup.iter().map(|setup| ["setup".into(), setup.clone()]);
+        let lists = [("cache", self.cache.join(", ")), ("copy", self.copy.join(", ")), ("env", self.env.join(", "))];
+        let lists = lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(key, list)| [key.into(), list]);
+        let facts = [["tasks".into(), self.tasks.clone()], ["agent".into(), self.agent.clone()]]
+            .into_iter()
+            .chain(gates)
+            .chain(setup)
+            .chain(lists);
+        format!(
+            "Created {}.\n{}{}",
+            self.created.join(" and "),
+            indent(&table(facts), "  "),
+            section("Next:", &bullets(&self.next))
+        )
     }
 }

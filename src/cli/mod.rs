@@ -6,6 +6,7 @@ mod examples;
 mod extends;
 mod init;
 mod layout;
+mod looking;
 mod manual;
 mod morning;
 mod night;
@@ -31,9 +32,10 @@ pub use self::manual::command;
 use self::output::Output;
 use self::progress::{Progress, Screen};
 use crate::actions::logs::Which;
+use crate::actions::person::Person;
 use crate::actions::request::Terms;
 use crate::actions::run::Request;
-use crate::actions::step_in::{Person, Unblock};
+use crate::actions::step_in::Unblock;
 use crate::actions::{self, Target};
 use crate::error::{Code, Doing, Error, Result};
 use crate::process::{landlock, signals, warden};
@@ -139,10 +141,10 @@ async fn carry_out(command: Command, target: &Target, output: &Output) -> Result
         }
         Command::Gc { apply } => output.result(&actions::gc::gc(target, apply).await?),
         Command::Path { which } => {
-            output.result(&text::ChosenPaths::new(&actions::status::paths(target)?, which.as_deref()))
+            output.result(&looking::ChosenPaths::new(&actions::status::paths(target)?, which.as_deref()))
         }
-        Command::Stop { drain, no_wait } => {
-            output.result(&actions::run::stop(target, drain, !no_wait, &audience.progress, audience.cancel()?).await?)
+        Command::Stop { drain, no_wait, terms } => {
+            output.result(&actions::run::stop(target, drain, !no_wait, audience.person(&terms)?).await?)
         }
         Command::Doctor { fix } => {
             let diagnosis = actions::doctor::doctor(target, fix, audience.person(&Terms::default())?).await?;

@@ -3,16 +3,20 @@
 use std::io::{Write, stderr};
 
 use serde::Serialize;
+use textwrap::indent;
 use tokio_util::sync::CancellationToken;
 
+use super::layout::table;
 use super::output::Output;
 use super::progress::{Progress, Screen};
-use super::text::Text;
+use super::text::{Text, joined, section};
+use crate::actions::demo::Demo;
 use crate::actions::detach::Detached;
 use crate::actions::run::{Rehearsal, Request};
 use crate::actions::{self, Target};
 use crate::driver::Outcome;
 use crate::error::{Error, Result};
+use crate::git::Refs;
 use crate::process::signals;
 
 #[derive(Serialize, schemars::JsonSchema)]
@@ -143,4 +147,57 @@ pub async fn detach(target: &Target, all: bool, tasks: &[String], until: Option<
     }
     output.result(&AllDetached { runs });
     Ok(())
+}
+
+impl Text for Outcome {
+    fn text(&self) -> String {
+        let Self { run, name, stop, landed, held } = self;
+        let place = if landed.is_empty() { String::new() } else { format!(" (on {})", Refs::new(name).base_branch()) };
+        let next = if held.is_empty() { "" } else { " (`nightloop status` says why, and what to do)" };
+        format!(
+            "Run {run} of loop {name} stopped, {}: {}\nLanded: {}{place}\nHeld: {}{next}",
+            stop.reason,
+            stop.detail,
+            joined(landed),
+            joined(held)
+        )
+    }
+}
+
+impl Text for Rehearsal {
+    fn text(&self) -> String {
+        let facts = [
+            ("source", self.source.clone().unwrap_or_default()),
+            ("base", self.base.clone()),
+            ("agent", self.agent.clone()),
+            ("workers", self.workers.to_string()),
+            ("gates", joined(&self.gates)),
+            ("sandbox", self.sandbox.clone()),
+            ("held", joined(&self.held)),
+        ];
+        let order: String = self.order.iter().enumerate().map(|(at, id)| format!("{}. {id}\n", at + 1)).collect();
+        let stop =
+            self.stop.as_ref().map(|stop| section(&format!("A run would stop with {}:", stop.reason), &stop.detail));
+        let order = if order.is_empty() { "\nNo task is ready.\n".into() } else { section("Order:", &order) };
+        format!(
+            "Dry run of loop {}: nothing was changed, and no gate was run.\n{}{order}{}",
+            self.name,
+            indent(&table(facts.map(|(name, value)| [name.into(), value])), "  "),
+            stop.unwrap_or_default()
+        )
+    }
+}
+
+impl Text for Demo {
+    fn text(&self) -> String {
+        let next: String = self.next.iter().map(|it| format!("# {}\n{}\n", it.shows, it.command)).collect();
+        format!(
+            "\n{}\n{}",
+            self.outcome.text(),
+            section(
+                &format!("The agent was scripted. The project is in {}. To look further:", self.path.display()),
+                &next
+            )
+        )
+    }
 }

@@ -1,15 +1,18 @@
 //! The answers of the commands that keep a loop running, as a person reads them.
 
+use bytesize::ByteSize;
 use textwrap::indent;
 
 use super::layout::table;
 use super::text::{Text, joined, section};
 use crate::actions::detach::Detached;
 use crate::actions::doctor::{Check, Diagnosis};
+use crate::actions::gc::{Item, Sweep};
 use crate::actions::loops::{Known, LoopRow, Loops};
 use crate::actions::promote::Promoted;
 use crate::actions::run::Stopped;
 use crate::actions::schedule::Schedule;
+use crate::actions::step_in::Synced;
 use crate::clock::local;
 use crate::driver::Tried;
 use crate::model::stop::Ending;
@@ -143,5 +146,30 @@ impl Text for Known {
             self.name,
             self.path.display()
         )
+    }
+}
+
+impl Text for Synced {
+    fn text(&self) -> String {
+        format!("{} is at {}, and passes its gates.", self.base, self.commit.short())
+    }
+}
+
+impl Text for Sweep {
+    fn text(&self) -> String {
+        let listed = |items: &[Item]| {
+            table(items.iter().map(|item| {
+                [
+                    item.kind.into(),
+                    item.bytes.map(|bytes| ByteSize(bytes).to_string()).unwrap_or_default(),
+                    item.name.clone(),
+                    format!("({})", item.why),
+                ]
+            }))
+        };
+        let heading = if self.applied { "Deleted:" } else { "With --apply, these are deleted:" };
+        let items =
+            if self.items.is_empty() { "Nothing to delete.\n".into() } else { section(heading, &listed(&self.items)) };
+        (items + &section("Spared:", &listed(&self.spared))).trim_start().into()
     }
 }

@@ -140,8 +140,7 @@ pub async fn carry_out(command: Command, target: &Target, output: &Output) -> Re
                 output.result(&task_issues::import(target, &label, new, file.as_deref()).await?);
             } else {
                 let audience = Audience::new();
-                output
-                    .result(&task_edit::add_once(target, vec![new], file.as_deref(), audience.person(&terms)?).await?);
+                output.result(&task_edit::add(target, vec![new], file.as_deref(), audience.person(&terms)?).await?);
             }
         }
         Command::Edit(edit) => {

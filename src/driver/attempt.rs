@@ -188,7 +188,7 @@ impl Driver<'_> {
         let place = hand.place(self)?;
         attempt.resets.set(heard.resets);
         let (is_quick, mut facts) = (heard.is_quick(), heard.facts);
-        let recorded = self.record([heard.ended]);
+        let recorded = self.record(heard.ended);
         reach(Point::SessionEnded);
         if let Some(lost) = facts.failure.take_if(|failure| failure.cause == Cause::RunnerLost) {
             return recorded.map_err(Miss::from).and(Err(lost.into()));

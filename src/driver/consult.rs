@@ -76,7 +76,7 @@ impl<'a> Driver<'a> {
         let heard = self.session(place, Brief::of(attempt, record, part, prompt)).await?;
         attempt.resets.set(heard.resets);
         let is_quick = heard.is_quick();
-        self.record([heard.ended])?;
+        self.record(heard.ended)?;
         let has_answer = heard.reply.tasks.is_some() || heard.reply.findings.is_some();
         let failure = judge_session(SessionFacts { progressed: has_answer, changed: true, ..heard.facts });
         self.apportion(attempt.task, failure, is_quick && !has_answer)?

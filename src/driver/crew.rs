@@ -35,7 +35,7 @@ pub struct Hand<'c, 'a> {
     place: Option<Place<'a>>,
 }
 
-fn worktree_of(worker: usize) -> String {
+pub fn worktree_of(worker: usize) -> String {
     format!("work-{worker}")
 }
 

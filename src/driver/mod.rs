@@ -45,6 +45,7 @@ use tracing::subscriber::DefaultGuard;
 pub use self::checks::Checker;
 pub use self::claimed_tree::{ClaimedTree, Handover};
 pub use self::claims::Grip;
+pub use self::crew::worktree_of;
 pub use self::desk::Desk;
 pub use self::listing::Listing;
 pub use self::miss::Halt;

@@ -4,7 +4,7 @@ use super::{Catch, Driver, Miss};
 use crate::error::{Error, Result};
 use crate::git::{Commit, Transaction};
 use crate::model::event::{Event, Subject};
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TaskId};
 use crate::model::record::{Phase, Record, Review};
 use crate::model::runners::Purpose;
 use crate::model::stage::Duty;
@@ -80,7 +80,7 @@ impl Driver<'_> {
         let landing = self.settled(async || {
             let base = self.base()?;
             // An earlier try may have been cut off between moving the base and recording that.
-            let undoes = |commit: &Commit| trailers::undone(&commit.message).any(|undone| undone == landed.as_str());
+            let undoes = |commit: &Commit| trailers::undoes(&commit.message, landed);
             if let Some(earlier) = repo.commits(&base, &[landed])?.into_iter().find(undoes) {
                 return Ok(Some(earlier.id));
             }
@@ -105,16 +105,15 @@ impl Driver<'_> {
             Ok(self.move_base(&base, &commit, Transaction::default(), None).await?.then_some(commit))
         });
         let commit = landing.await?;
-        let why = format!(
-            "A person rejected the earlier work on this task (`git show {}`), and it was reverted. Their reason: {why}",
-            landed.short()
-        );
-        self.record([Event::Reverted {
-            task: task.id.clone(),
-            commit: commit.clone(),
-            ticked: task.mark == Mark::Done,
-            why,
-        }])?;
+        self.record([reverted(&task.id, landed, &commit, task.mark == Mark::Done, &why)])?;
         Ok(commit)
     }
+}
+
+pub(super) fn reverted(task: &TaskId, landed: &CommitId, by: &CommitId, ticked: bool, why: &str) -> Event {
+    let why = format!(
+        "A person rejected the earlier work on this task (`git show {}`), and it was reverted. Their reason: {why}",
+        landed.short()
+    );
+    Event::Reverted { task: task.clone(), commit: by.clone(), ticked, why }
 }

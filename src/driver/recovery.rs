@@ -2,17 +2,18 @@
 
 use std::collections::HashMap;
 
-use super::Driver;
 use super::failpoint::{Point, reach};
+use super::{Driver, promotion};
 use crate::error::Result;
-use crate::git::{Pool, Transaction};
+use crate::git::{Commit, Pool, Transaction};
 use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::event::Event;
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TaskId};
 use crate::model::record::Phase;
 use crate::model::standing::{Standing, standing};
-use crate::store::Store;
+use crate::model::trailers;
+use crate::store::{Filter, Store};
 
 fn cut_off() -> Failure {
     Cause::Interrupted.failure("it was cut off by a crash of the driver")
@@ -122,17 +123,13 @@ async fn done_on_base(lp: &Loop, store: &Store) -> Result<Vec<Event>> {
         .filter(|(task, record)| (is_whole_history || is_undone(&record.phase)) && !landed.contains_key(*task))
     {
         // Work that was promoted before a restart of the base has no trailer on it, and stays done.
-        let was_on_base = |commit| {
-            known.as_ref().map_or(Ok(true), |known| {
-                Ok::<_, crate::error::Error>(
-                    repo.has_object(CommitId::as_str(commit))? && repo.is_ancestor(commit, known)?,
-                )
-            })
+        let Phase::Done { commit } = &record.phase else { continue };
+        let was_on_base = match &known {
+            Some(known) => repo.has_object(commit.as_str())? && repo.is_ancestor(commit, known)?,
+            None => true,
         };
-        if let Phase::Done { commit } = &record.phase
-            && was_on_base(commit)?
-        {
-            events.push(Event::Reopened { task: task.clone() });
+        if was_on_base {
+            events.push(taken_back(store, task, commit, &commits)?);
         }
     }
     for (task, (attempt, commit)) in landed {
@@ -145,6 +142,18 @@ async fn done_on_base(lp: &Loop, store: &Store) -> Result<Vec<Event>> {
     }
     events.sort_by(|a, b| a.task().cmp(&b.task()));
     Ok(events)
+}
+
+/// For a done task whose work the base has lost. If a person rejected it, its next session is told why.
+fn taken_back(store: &Store, task: &TaskId, landed: &CommitId, commits: &[Commit]) -> Result<Event> {
+    let verdict = store.all(&Filter::task(task).kinds(&["reviewed"]).newest(1))?.pop().map(|entry| entry.event);
+    Ok(match (verdict, commits.iter().find(|commit| trailers::undoes(&commit.message, landed))) {
+        // The task file is not at hand, and a mark in it must not make rejected work count as done.
+        (Some(Event::Reviewed { commit, accepted: false, why: Some(why), .. }), Some(revert)) if commit == *landed => {
+            promotion::reverted(task, landed, &revert.id, true, &why)
+        }
+        _ => Event::Reopened { task: task.clone() },
+    })
 }
 
 fn unknown_attempts(lp: &Loop, store: &Store) -> Result<Vec<Event>> {

@@ -109,7 +109,7 @@ impl Driver<'_> {
                 spent: record.spent,
             };
             let heard = self.session(copy, brief).await?;
-            self.record([heard.ended])?;
+            self.record(heard.ended)?;
             offer.attempt.resets.set(heard.resets);
             about.reminder = Some(match (heard.facts.failure, heard.reply.ruling()) {
                 (Some(failure), _) if !failure.cause.concerns_task() => {

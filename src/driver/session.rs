@@ -54,13 +54,14 @@ pub struct Heard {
     pub reply: Reply,
     /// When a usage limit that it met will end, if the CLI said.
     pub resets: Option<Timestamp>,
-    /// The event that records it.
-    pub ended: Event,
+    pub seconds: f64,
+    /// The events that record it.
+    pub ended: Vec<Event>,
 }
 
 impl Heard {
     pub fn is_quick(&self) -> bool {
-        matches!(self.ended, Event::SessionEnded { seconds, .. } if seconds < INSTANT_SECONDS)
+        self.seconds < INSTANT_SECONDS
     }
 }
 
@@ -80,11 +81,12 @@ impl Driver<'_> {
         variables.push(("NIGHTLOOP_ROLE".into(), part.to_string()));
         let share = ledger.borrow_mut().open(slot, settings.sessions_at_once(), &settings.budget);
         let for_task = settings.task_budget.usd.map(|usd| usd - spent.usd);
+        let max_usd = share.into_iter().chain(for_task).reduce(f64::min);
         let session = Session {
             agent: agent.clone(),
             prompt,
             variables,
-            max_usd: share.into_iter().chain(for_task).reduce(f64::min),
+            max_usd,
             timeout: settings.timeout,
             idle_timeout: settings
                 .idle_timeout
@@ -121,6 +123,7 @@ impl Driver<'_> {
             Err(Miss::Failed(failure)) => SessionEnd::cut_off(failure, so_far),
             Err(Miss::Error(error)) => return Err(error),
         };
+        let assumed = for_task.and(max_usd).and_then(|most| ledger.borrow().assumed_cost(&usage, most));
         ledger.borrow_mut().close(slot, &usage);
         let failure = failure.map(|failure| Failure {
             cause: failure.cause,
@@ -141,9 +144,11 @@ impl Driver<'_> {
             summary: summary.clone(),
             denied: denied.clone(),
         };
+        let ended =
+            [ended].into_iter().chain(assumed.map(|usd| Event::CostAssumed { task: task.clone(), usd })).collect();
         let question = reply.question.clone();
         let facts =
             SessionFacts { failure, question, denied_tools: denied, last_words: summary, ..SessionFacts::default() };
-        Ok(Heard { facts, reply, resets, ended })
+        Ok(Heard { facts, reply, resets, seconds, ended })
     }
 }

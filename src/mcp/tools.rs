@@ -12,10 +12,11 @@ use super::bounds::bounded;
 use crate::actions::Target;
 use crate::actions::claims::{self, Claiming};
 use crate::actions::handoff::{self, Progress, Submission};
+use crate::actions::person::Person;
 use crate::actions::report::{self, Period};
 use crate::actions::request::Terms;
 use crate::actions::status::{self, Only};
-use crate::actions::step_in::{self, Person};
+use crate::actions::step_in::{self};
 use crate::actions::task_edit::{self, NewTask};
 use crate::driver::Observer;
 use crate::error::{Code, Error, Result};
@@ -195,7 +196,7 @@ impl Tool {
                     let message = "`repair` and `changes_tests` are a person's to set, so nothing was added";
                     return Err(Error::refused(message, "add it without, and tell the user why it needs that"));
                 }
-                json!(task_edit::add_once(target, vec![new], None, person).await?)
+                json!(task_edit::add(target, vec![new], None, person).await?)
             }
             Self::Tell => {
                 let Tell { task, note } = read(arguments)?;

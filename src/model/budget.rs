@@ -69,14 +69,17 @@ impl Ledger {
     }
 
     /// A session that used tokens and was cut off before it gave their cost is not free. It is counted
-    /// at the run's price a token so far or, if there is none yet, at its whole share.
+    /// at the run's price a token so far or, if there is none yet, at the `most` that it was allowed.
+    pub fn assumed_cost(&self, usage: &Usage, most: f64) -> Option<f64> {
+        let tokens =
+            usage.tokens.map(|tokens| tokens.total()).filter(|&tokens| tokens > 0 && usage.cost_usd.is_none())?;
+        let at_the_runs_price = self.ended.usd * tokens as f64 / self.ended.tokens as f64;
+        Some(if self.ended.usd > 0.0 { at_the_runs_price.min(most) } else { most })
+    }
+
     pub fn close(&mut self, worker: usize, usage: &Usage) {
         let share = self.live.remove(&worker).map_or(0.0, |(_, share)| share);
-        let tokens = usage.tokens.map_or(0, |tokens| tokens.total());
-        if usage.cost_usd.is_none() && tokens > 0 {
-            let at_the_runs_price = self.ended.usd * tokens as f64 / self.ended.tokens as f64;
-            self.ended.usd += if self.ended.usd > 0.0 { at_the_runs_price.min(share) } else { share };
-        }
+        self.ended.usd += self.assumed_cost(usage, share).unwrap_or(0.0);
         self.ended = self.ended.plus(usage);
     }
 

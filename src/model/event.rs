@@ -109,6 +109,11 @@ pub enum Event {
         summary: String,
         denied: Vec<String>,
     },
+    /// A session gave no cost, and this much is counted against its task's budget. No metric includes it.
+    CostAssumed {
+        task: TaskId,
+        usd: f64,
+    },
     /// Work that a person allowed goes back to the gates, with no new session.
     AttemptResumed {
         task: TaskId,
@@ -381,6 +386,7 @@ impl Event {
             | Self::TaskWithdrawn { task }
             | Self::AttemptStarted { task, .. }
             | Self::SessionEnded { task, .. }
+            | Self::CostAssumed { task, .. }
             | Self::AttemptResumed { task, .. }
             | Self::LandingStarted { task, .. }
             | Self::Landed { task, .. }

@@ -176,6 +176,10 @@ impl Record {
                 self.spent = self.spent.plus(usage);
                 return Ok(());
             }
+            (Event::CostAssumed { usd, .. }, _) => {
+                self.spent.usd += usd;
+                return Ok(());
+            }
             (Event::Unblocked { note, fresh, allow_test_changes, .. }, Held(hold)) => {
                 self.check_waived |= hold.reason == HoldReason::AlreadyPasses;
                 let is_ready_as_it_is = match hold.reason {

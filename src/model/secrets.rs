@@ -53,6 +53,17 @@ pub fn is_withheld(name: &str, value: &str) -> bool {
         || (url_password(value).is_some() && !name.to_uppercase().ends_with("_PROXY"))
 }
 
+/// The variables of a `.env` file, by both ways in which programs read one: as a shell would, and each line as it stands.
+pub fn dotenv_variables(text: &str) -> impl Iterator<Item = (String, String)> {
+    let as_it_stands = |line: &str| {
+        let (name, value) = line.split_once('=')?;
+        let (name, value) =
+            (name.split_whitespace().last()?, value.split(" #").next()?.trim().trim_matches(['"', '\'']));
+        (!line.trim_start().starts_with('#') && !value.contains("${")).then(|| (name.to_owned(), value.to_owned()))
+    };
+    dotenvy::from_read_iter(text.as_bytes()).flatten().chain(text.lines().filter_map(as_it_stands))
+}
+
 #[derive(Clone, Debug)]
 pub struct Mask {
     values: Vec<String>,

@@ -107,6 +107,10 @@ pub fn undone(message: &str) -> impl Iterator<Item = &str> {
     trailers(message).filter(|(key, _)| *key == "Undoes").map(|(_, commit)| commit)
 }
 
+pub fn undoes(message: &str, landed: &CommitId) -> bool {
+    undone(message).any(|commit| commit == landed.as_str())
+}
+
 /// The commits that a sync found on the source in another form.
 pub fn promoted(message: &str) -> impl Iterator<Item = CommitId> {
     trailers(message).filter(|(key, _)| *key == "Promoted").map(|(_, commit)| CommitId::new(commit))

@@ -54,6 +54,10 @@ impl Prices {
 }
 
 impl Usage {
+    pub fn cost_in_words(&self) -> Option<String> {
+        self.cost_usd.map(|cost| format!("${cost:.4}{}", if self.estimated { " (estimate)" } else { "" }))
+    }
+
     /// With a cost estimated from `prices`, if the CLI reported none.
     pub fn priced(self, prices: Option<&Prices>) -> Self {
         let (Some(prices), Some(Tokens { input, output, cache_read, cache_write }), None) =

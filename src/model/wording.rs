@@ -54,10 +54,11 @@ impl Event {
             Self::AttemptStarted { attempt, agent, .. } => format!("attempt {attempt} started with {agent}"),
             Self::SessionEnded { seconds, usage, .. } => {
                 let tokens = usage.tokens.map(|tokens| format!(", {} tokens", tokens.total()));
-                let cost = usage
-                    .cost_usd
-                    .map(|cost| format!(", ${cost:.4}{}", if usage.estimated { " (estimate)" } else { "" }));
+                let cost = usage.cost_in_words().map(|cost| format!(", {cost}"));
                 format!("session ended after {seconds:.1}s{}{}", tokens.unwrap_or_default(), cost.unwrap_or_default())
+            }
+            Self::CostAssumed { usd, .. } => {
+                format!("the session gave no cost, so ${usd:.4} is counted against the task's budget")
             }
             Self::ReviewStarted { agent, about_tests: false, .. } => format!("review started with {agent}"),
             Self::ReviewStarted { agent, .. } => format!("{agent} is asked about the changes to tests"),

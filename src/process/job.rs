@@ -15,14 +15,13 @@ use rustix::io::ioctl_fionread;
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, Take};
-use tokio::process::Command;
 use tokio::time::{Instant, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::THIS_PROGRAM;
 use super::environment::Variables;
 use super::identity::Mark;
 use super::sandbox::Wrapper;
+use super::warden;
 use crate::error::{Doing, Result};
 
 /// How long a CLI may linger after it has given its result.
@@ -82,20 +81,13 @@ impl Job<'_> {
             return Ok(Exit::Cancelled);
         }
         let mark = Mark::for_next_job();
-        let mut warden = Command::new(THIS_PROGRAM)
-            .arg0("nightloop")
-            .args(["warden", "--mark", &mark.0.to_string(), "--input", &self.input.len().to_string()])
+        let mut warden = warden::command(mark, self.input.len(), self.dir, &self.env)
             .args(self.sandbox.stays_as_parent.then_some("--wrapped"))
             .args(self.sandbox.interrupts.then_some("--interrupt"))
             .arg("--")
             .args(&self.sandbox.prefix)
             .args(&self.command)
-            .current_dir(self.dir)
-            .env_clear()
-            .envs(&self.env)
             .env("PWD", self.dir)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .doing("start a warden in", self.dir)?;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::job::Stream;
@@ -96,6 +96,21 @@ impl<'a> Log<'a> {
         self.opening.extend_from_slice(opening);
         keep_end(&mut self.ending, rest, EXCERPT_BYTES);
     }
+}
+
+/// Cuts a log that every night adds to down to its newer half, once it is past `limit`. That is done in
+/// place, as this process may be appending to it.
+pub fn trim(path: &Path, limit: u64) -> io::Result<()> {
+    let mut file = BufReader::new(File::open(path)?);
+    let size = file.get_ref().metadata()?.len();
+    if size <= limit {
+        return Ok(());
+    }
+    let mut kept = Vec::new();
+    file.seek(SeekFrom::Start(size - limit / 2))?;
+    file.skip_until(b'\n')?;
+    file.read_to_end(&mut kept)?;
+    std::fs::write(path, kept)
 }
 
 /// Returns how many bytes fell off the front.

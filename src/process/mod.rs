@@ -24,14 +24,3 @@ pub mod warden;
 use linux as system;
 #[cfg(target_os = "macos")]
 use macos::system;
-
-/// The path by which this binary starts itself.
-const THIS_PROGRAM: ThisProgram = ThisProgram;
-
-struct ThisProgram;
-
-impl AsRef<std::ffi::OsStr> for ThisProgram {
-    fn as_ref(&self) -> &std::ffi::OsStr {
-        system::this_program()
-    }
-}

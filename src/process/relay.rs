@@ -6,18 +6,17 @@
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::net::unix::OwnedWriteHalf;
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
+use tokio::process::{Child, ChildStdin, ChildStdout};
 use tokio::task::JoinHandle;
 
-use super::THIS_PROGRAM;
 use super::environment::Variables;
 use super::identity::Mark;
+use super::warden;
 use crate::error::{Doing, Result};
 
 const SAID_BYTES: usize = 2 << 10;
@@ -47,17 +46,11 @@ impl Relay {
         };
         let (ours, theirs) = pair().doing("start a warden in", dir)?;
         let mark = Mark::for_next_job();
-        let mut warden = Command::new(THIS_PROGRAM)
-            .arg0("nightloop")
-            .args(["warden", "--mark", &mark.0.to_string(), "--input", "0", "--relay", "--"])
+        let mut warden = warden::command(mark, 0, dir, env)
+            .args(["--relay", "--"])
             // Once the driver is dead, a last line on standard error must not kill it before it has withdrawn its job.
             .args(["/bin/sh", "-c", r#"trap '' PIPE; exec "$@""#, "sh"])
             .args(command)
-            .current_dir(dir)
-            .env_clear()
-            .envs(env)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
             .stderr(theirs)
             .spawn()
             .doing("start a warden in", dir)?;

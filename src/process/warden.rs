@@ -9,6 +9,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -19,6 +20,7 @@ use rustix::process::{Signal, WaitOptions, setsid, wait};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::environment::Variables;
 use super::family::Family;
 use super::identity::Mark;
 use super::macos::roll::Roll;
@@ -55,6 +57,14 @@ pub struct Orders {
     inside: bool,
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
+}
+
+/// How a warden is started. Its other [`Orders`] and its standard error are the caller's to add.
+pub(super) fn command(mark: Mark, input: usize, dir: &Path, env: &Variables) -> tokio::process::Command {
+    let mut warden = tokio::process::Command::new(super::system::this_program());
+    warden.arg0("nightloop").args(["warden", "--mark", &mark.0.to_string(), "--input", &input.to_string()]);
+    warden.current_dir(dir).env_clear().envs(env).stdin(Stdio::piped()).stdout(Stdio::piped());
+    warden
 }
 
 enum Cue {

@@ -8,11 +8,11 @@ use strum::VariantArray;
 use super::node::laid_under;
 use crate::agent::adapter;
 use crate::config::{self, Agent, Cli, FILE_NAME, Mechanism, Program, Settings};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Doing, Error, Result};
 use crate::files;
 use crate::git::{Fittings, MAX_TEXT_BYTES, Pool, Repo, Worktree};
 use crate::model::event::Step;
-use crate::model::secrets::Mask;
+use crate::model::secrets::{Mask, dotenv_variables};
 use crate::process::environment::{self, Environment, Variables};
 use crate::process::policy::{Access, Policy, cache_variables, download_caches};
 use crate::process::sandbox::{Sandbox, Wrapper};
@@ -223,10 +223,10 @@ pub fn secrets(fittings: &Fittings, more: &Variables) -> Result<Mask> {
     let more = more.iter().map(|(name, value)| (name.display().to_string(), value.display().to_string()));
     let mut variables: Vec<(String, String)> = environment::all().chain(more).collect();
     let is_dotenv = |path: &&PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains("env"));
-    for path in fittings.copies.iter().filter(is_dotenv) {
-        let bytes = files::read_up_to(&fittings.copies_from.join(path), MAX_TEXT_BYTES);
-        let text = files::decode(&bytes.unwrap_or_default()).unwrap_or_default();
-        variables.extend(dotenvy::from_read_iter(text.as_bytes()).flatten());
+    let paths = fittings.copies.iter().filter(is_dotenv).map(|path| fittings.copies_from.join(path));
+    for path in paths.filter(|path| path.is_file()) {
+        let bytes = files::read_up_to(&path, MAX_TEXT_BYTES).doing("read", &path)?;
+        variables.extend(dotenv_variables(&files::decode_lossy(&bytes)));
     }
     Ok(Mask::new(variables))
 }

@@ -9,9 +9,10 @@ use serde::Deserialize;
 
 use super::api::About;
 use super::{App, apart};
+use crate::actions::person::Person;
 use crate::actions::request::{Answer, Terms};
 use crate::actions::review;
-use crate::actions::step_in::{self, Person, Unblock};
+use crate::actions::step_in::{self, Unblock};
 use crate::actions::tasks::TaskRow;
 use crate::driver::Observer;
 use crate::error::Result;

@@ -4,6 +4,7 @@
 mod common;
 mod docs;
 mod help;
+mod layers;
 mod pages;
 mod schemas;
 mod terminal;

@@ -80,6 +80,27 @@ fn a_secret_from_a_copied_dotenv_is_masked_everywhere() {
 }
 
 #[test]
+fn a_dotenv_secret_is_masked_however_the_file_is_saved_and_read() {
+    let lines = [
+        [b"# Caf\xe9\r\nSERVICE_KEY=", SECRET.as_bytes(), b"\r\n"].concat(),
+        format!("SERVICE_KEY=pa$word-{SECRET}\n").into_bytes(),
+        format!("SERVICE_KEY=two words {SECRET}\n").into_bytes(),
+        format!("GREETING=it's\nSERVICE_KEY={SECRET}\n").into_bytes(),
+    ];
+    for content in lines {
+        let project = with_dotenv("[a]");
+        fs::write(project.repo.join(".env"), &content).unwrap();
+        project.config("sandbox: off\ncopy: [.env]");
+        project.agent(r#"line=$(grep -a SERVICE_KEY .env); echo "it is ${line#*=}"; touch a.txt"#);
+
+        project.run("all_done");
+
+        let log = project.call(&["logs", "a"]).stdout;
+        assert!(log.contains("it is [masked]") && !log.contains(SECRET), "{}: {log}", content.escape_ascii());
+    }
+}
+
+#[test]
 fn a_secret_that_arrives_in_two_pieces_is_masked() {
     let mut project = Project::with_tasks("[a]");
     project.set_env("API_TOKEN", SECRET);

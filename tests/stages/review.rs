@@ -28,6 +28,9 @@ fn findings_go_to_the_retry_and_nothing_that_the_reviewer_writes_lands() {
     assert_has(asked(&project, "review", 2), "a.txt:1 is rude");
     assert_eq!((project.file_at(BASE, "a.txt").as_deref(), project.file_at(BASE, "broken")), (Some("2"), None));
     assert_eq!(project.failed_branches(), ["a/1"]);
+    let shown = project.call(&["show", "a"]).stdout;
+    assert_has(&shown, "failed it (tokens not reported, cost not reported)");
+    assert_has(&shown, "passed it (");
     assert_eq!(metric(&project, "review_failure_rate")["value"], 0.5);
     assert_eq!(metric(&project, "gate_failure_rate")["value"], 0.0);
 }

@@ -2,7 +2,7 @@
 
 use crate::error::Result;
 use crate::git::Repo;
-use crate::model::secrets::is_withheld;
+use crate::model::secrets::{dotenv_variables, is_withheld};
 use crate::process::environment;
 
 const DOTENV_FILES: &[&str] = &[".env", ".env.local", ".env.test", ".env.test.local", ".env.testing"];
@@ -39,8 +39,10 @@ pub fn find(repo: &Repo, read: &dyn Fn(&str) -> Option<String>) -> Result<Local>
 
 /// Why a person has to decide. Some CLIs load `.env` themselves, and would bill a key that is in it.
 fn objection(text: &str) -> Option<String> {
-    dotenvy::from_read_iter(text.as_bytes()).find_map(|line| {
-        let Ok((name, value)) = line else { return Some("a line of it is not NAME=value".into()) };
+    if dotenvy::from_read_iter(text.as_bytes()).any(|line| line.is_err()) {
+        return Some("a line of it is not NAME=value".into());
+    }
+    dotenv_variables(text).find_map(|(name, value)| {
         let is_harmless = value.is_empty() || OWN_KEYS.contains(&name.as_str()) || is_local_address(&value);
         (is_withheld(&name, &value) && !is_harmless).then(|| format!("{name} in it may be a real secret"))
     })
