@@ -4,7 +4,8 @@
 use nightloop::model::ids::CommitId;
 use nightloop::model::line::{Line, Parent, Ticket};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+
+use crate::seeded;
 
 #[derive(Clone, Debug)]
 enum Stage {
@@ -85,7 +86,7 @@ impl Night {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 500, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded(5))]
 
     #[test]
     fn only_what_passed_lands_and_only_a_failure_on_the_base_is_charged(
