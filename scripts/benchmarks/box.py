@@ -36,6 +36,13 @@ class Box(Project):
         # A repack in the background would be charged to whichever run it overlapped.
         self.git("config", "--global", "gc.auto", "0")
 
+    @property
+    def state(self) -> Path:
+        return self.repo / ".git/nightloop/default"
+
+    def copy(self, repo: Path) -> None:
+        output(["cp", "-a", f"{repo}/.", self.repo], self.root)
+
     def link(self, *programs: str) -> None:
         """Puts on PATH those of the machine's `programs` that it has."""
         for program in programs:
@@ -94,5 +101,5 @@ class Bench:
         source = source or self.seed(min(self.sizes.files))
         with scratch() as root:
             box = Box(root, self.binary)
-            output(["cp", "-a", f"{source}/.", box.repo], root)
+            box.copy(source)
             yield box
