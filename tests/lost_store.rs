@@ -189,18 +189,18 @@ fn is_kept(old: &serde_json::Value, new: &serde_json::Value) -> bool {
     }
 }
 
-#[test]
-fn the_frozen_store_of_format_1_opens_whole() {
+fn assert_opens_whole(sample: &str) {
     let project = Project::with_tasks("[retried, asks, claimed, parked]");
     let path = project.repo.join(".git/nightloop/default/store.db");
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     let db = rusqlite::Connection::open(&path).unwrap();
-    db.execute_batch(include_str!("../state/samples/0001.sql")).unwrap();
+    db.execute_batch(sample).unwrap();
     let column = |query: &str| -> Vec<String> {
         db.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     };
     let events = column("SELECT body FROM events ORDER BY seq");
     let (ids, records) = (column("SELECT id FROM tasks ORDER BY id"), column("SELECT record FROM tasks ORDER BY id"));
+    let unreviewed = column("SELECT id FROM tasks WHERE record ->> 'review' = 'awaited'").len();
     drop(db);
 
     let read = project.call(&["events", "--json"]).expect_code(0).stdout;
@@ -208,11 +208,40 @@ fn the_frozen_store_of_format_1_opens_whole() {
     for (old, new) in events.iter().zip(read.lines()) {
         assert!(is_kept(&old.parse().unwrap(), &new.parse().unwrap()), "{old}\n{new}");
     }
-    let opened = nightloop::store::Store::open(&path).unwrap().records().unwrap();
+    let opened = nightloop::store::Store::open(&path).unwrap().all_records().unwrap();
     for (id, old) in ids.iter().zip(&records) {
         let new = serde_json::json!(opened[&nightloop::model::ids::TaskId::new(id)]);
         assert!(is_kept(&old.parse().unwrap(), &new), "{old}\n{new}");
     }
     assert_eq!(project.task("asks")["hold"]["detail"], "Which one?");
     assert_eq!(project.json(&["show", "retried"])["history"].as_array().unwrap().len(), 2);
+    assert!(unreviewed > 0 && project.json(&["report"])["unreviewed"] == unreviewed);
+    let db = rusqlite::Connection::open(&path).unwrap();
+    assert_eq!(db.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+    assert_eq!(db.pragma_query_value(None, "integrity_check", |row| row.get(0)), Ok("ok".to_owned()));
+}
+
+#[test]
+fn the_frozen_store_of_format_1_opens_whole() {
+    assert_opens_whole(include_str!("../state/samples/0001.sql"));
+}
+
+#[test]
+fn the_frozen_store_of_format_2_opens_whole() {
+    assert_opens_whole(include_str!("../state/samples/0002.sql"));
+}
+
+#[test]
+fn a_store_of_format_1_with_a_record_that_is_not_json_is_set_aside() {
+    let project = half_done();
+    let older = "DROP INDEX unfinished_tasks; DROP INDEX tasks_by_review; PRAGMA user_version = 1";
+    let db = rusqlite::Connection::open(store(&project)).unwrap();
+    db.execute_batch(older).unwrap();
+    db.execute("UPDATE tasks SET record = '{' WHERE done IS NOT NULL", []).unwrap();
+    drop(db);
+
+    project.run("all_done");
+
+    assert!(!beside_store(&project, "damaged").is_empty());
+    assert_eq!(project.landed(), ["a", "b"]);
 }

@@ -189,7 +189,7 @@ async fn examine_base(found: &mut Diagnosis, target: &Target, person: Person<'_>
     let lp = target.open()?;
     let driver = person.visit(&lp).await?;
     let View { listed, store, .. } = View::of(target).await?;
-    let records = store.records()?;
+    let records = store.outline(&listed)?;
     let board = Board::new(&listed, &records);
     let open: Vec<&Task> = board
         .rows

@@ -2,9 +2,11 @@
 //!
 //! It never touches a task that is not done, a worktree that holds unsaved work, or what is under `kept`.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use super::{Target, View};
+use super::{Target, store_of};
 use crate::driver::{ClaimedTree, Desk, holds_unsaved_work};
 use crate::error::Result;
 use crate::git::{Pool, Refs, Transaction};
@@ -12,7 +14,7 @@ use crate::loops::DriverLock;
 use crate::model::claim::Claim;
 use crate::model::event::{Event, Kept};
 use crate::model::ids::TaskId;
-use crate::model::record::Phase;
+
 use crate::model::trailers::is_failed_attempt;
 use crate::store::{Filter, Store};
 use crate::{file_lock, files};
@@ -35,9 +37,10 @@ pub struct Item {
 }
 
 pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
-    let View { lp, store, .. } = View::of(target).await?;
+    let lp = target.open()?;
+    let store = store_of(&lp).await?;
     let _lock = apply.then(|| DriverLock::take(&lp)).transpose()?;
-    let records = store.records()?;
+    let landed: BTreeSet<TaskId> = store.landed()?.into_iter().map(|(task, _)| task).collect();
     let mut sweep = Sweep { applied: apply, items: Vec::new(), spared: Vec::new() };
     let folder = |kind, path: &std::path::Path, why: &str| Item {
         kind,
@@ -49,7 +52,7 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
     let mut deletions = Transaction::default();
     for (task, kept) in lp.repo.failed_attempts(&lp.refs)? {
         let name = Refs::branch_ref(&kept.branch);
-        let why_spared = if !records.get(&task).is_some_and(|record| matches!(record.phase, Phase::Done { .. })) {
+        let why_spared = if !landed.contains(&task) {
             Some("its task has not landed")
         } else if !is_failed_attempt(&lp.repo.commit(&kept.commit)?.message) || was_amended(&store, &task, &kept)? {
             Some("someone has committed to it")
@@ -71,14 +74,7 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
         lp.repo.update(deletions).await?;
     }
 
-    let mut logs: Vec<_> = records
-        .iter()
-        .filter(|(_, record)| matches!(record.phase, Phase::Done { .. }))
-        .map(|(task, _)| lp.places.task_logs(task))
-        .filter(|path| path.exists())
-        .collect();
-    logs.sort();
-    for path in logs {
+    for path in landed.iter().map(|task| lp.places.task_logs(task)).filter(|path| path.exists()) {
         sweep.items.push(folder("logs", &path, "its task is done"));
         if apply {
             files::remove(&path)?;
@@ -126,14 +122,10 @@ pub async fn gc(target: &Target, apply: bool) -> Result<Sweep> {
 
 /// An amended commit keeps its message, so only the journal can tell it from the driver's own.
 fn was_amended(store: &Store, task: &TaskId, found: &Kept) -> Result<bool> {
-    let mut differs = false;
-    store.each_entry(&Filter { task: Some(task.clone()), ..Filter::default() }, |entry| {
-        if let Event::AttemptFailed { kept: Some(kept), .. } | Event::ClaimEnded { kept: Some(kept), .. } = entry.event
-            && kept.attempt == found.attempt
-        {
-            differs = kept.commit != found.commit;
-        }
-        Ok(())
-    })?;
-    Ok(differs)
+    let ends = store.all(&Filter::task(task).kinds(&["attempt_failed", "claim_ended"]))?;
+    let mut kept = ends.into_iter().filter_map(|entry| match entry.event {
+        Event::AttemptFailed { kept, .. } | Event::ClaimEnded { kept, .. } => kept,
+        _ => None,
+    });
+    Ok(kept.rfind(|kept| kept.attempt == found.attempt).is_some_and(|kept| kept.commit != found.commit))
 }

@@ -89,7 +89,7 @@ impl Target {
         let mut having = Vec::new();
         for target in loops {
             let view = View::of(&target).await?;
-            if Board::new(&view.listed, &view.store.outline()?).get(id).is_some() {
+            if Board::new(&view.listed, &view.store.outline(&view.listed)?).get(id).is_some() {
                 having.push(target);
             }
         }
@@ -127,7 +127,7 @@ impl View {
     async fn afresh(&self, id: &str) -> Result<TaskRow> {
         let store = store_of(&self.lp).await?;
         let (task, state) = self.find_in(&store, id)?;
-        Ok(TaskRow::new(&self.lp, &task, &state, &[(task.id.clone(), store.record(&task.id)?)].into()))
+        Ok(TaskRow::new(&self.lp, &task, &state, &store.record(&task.id)?))
     }
 
     pub fn find(&self, id: &str) -> Result<(Task, State)> {
@@ -142,15 +142,15 @@ impl View {
                 return Ok((task.clone(), Board::new(std::slice::from_ref(task), &own).rows.remove(0).1));
             }
         }
-        let records = store.outline()?;
+        let records = store.outline(&self.listed)?;
         let board = Board::new(&self.listed, &records);
-        let found = board.get(id).ok_or_else(|| unknown_task(&self.lp, &board, id));
+        let found = board.get(id).ok_or_else(|| unknown_task(&self.lp, board.rows.iter().map(|(task, _)| *task), id));
         found.map(|(task, state)| ((*task).clone(), state.clone()))
     }
 }
 
-fn unknown_task(lp: &Loop, board: &Board, id: &str) -> Error {
-    let ids = board.rows.iter().map(|(task, _)| task.id.as_str());
+fn unknown_task<'a>(lp: &Loop, known: impl Iterator<Item = &'a Task>, id: &str) -> Error {
+    let ids = known.map(|task| task.id.as_str());
     let hint = suggest(id, ids, &format!("`{} task list` shows the ids", lp.program));
     Error::new(Code::UnknownTask, format!("there is no task `{id}`"), hint)
 }

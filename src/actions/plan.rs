@@ -138,7 +138,7 @@ pub async fn accept(target: &Target, plan: Option<&str>, person: Person<'_>) -> 
             ));
         }
         let ((store, _), text) = (person.journal(lp).await?, read(&file)?);
-        let records = store.records()?;
+        let records = store.all_records()?;
         let split = Board::new(&view.listed, &records).get(&plan).map(|(task, state)| ((*task).clone(), state.clone()));
         let whole = split.as_ref().map_or_else(|| Task::new(TaskId::new(&plan), ""), |(task, _)| task.clone());
         let mut tasks = vetted(lp, &text, &whole, &view.listed, &records)

@@ -8,17 +8,19 @@ use serde::{Deserialize, Serialize};
 
 use super::Target;
 use super::status::{ending_of, last_run};
+use super::tasks::StateName;
 use super::watch::Picture;
 use crate::error::Result;
+use crate::loops::{DriverLock, Loop};
 use crate::model::board::State;
 use crate::model::event::{Entry, Event};
 use crate::model::experience::{Experience, KINDS};
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::metrics::{Figure, figures};
-
-use crate::loops::{DriverLock, Loop};
+use crate::model::record::Review;
 use crate::model::task::Task;
 use crate::model::timeline::lanes;
+use crate::model::trailers;
 use crate::report::{FailedRow, Format, HeldRow, LandedRow, Report, RunRow, attention, render};
 use crate::store::{Filter, Store};
 use crate::{clock, files};
@@ -45,10 +47,6 @@ pub(super) fn write(lp: &Loop, listed: &[Task], store: &Store, run: i64) -> Resu
     files::write(&lp.places.report(run), render(&compose(lp, listed, store, Period::FromRun(run))?, Format::Html))
 }
 
-fn unpromoted(lp: &Loop, base: &CommitId, source: &CommitId) -> Result<HashSet<CommitId>> {
-    Ok(lp.unpromoted(base, source)?.into_iter().map(|commit| commit.id).collect())
-}
-
 /// The first run that landed something which `base` has and `source` has not taken.
 pub(super) fn first_unpromoted_run(
     lp: &Loop,
@@ -56,15 +54,28 @@ pub(super) fn first_unpromoted_run(
     base: &CommitId,
     source: &CommitId,
 ) -> Result<Option<i64>> {
-    let unpromoted = unpromoted(lp, base, source)?;
-    let mut first = None;
-    store.each_of(&["landed"], |entry| {
-        first = first.or(entry
-            .run
-            .filter(|_| matches!(&entry.event, Event::Landed { commit, .. } if unpromoted.contains(commit))));
-        Ok(())
-    })?;
-    Ok(first)
+    let mut runs = Vec::new();
+    for commit in lp.unpromoted(base, &[source])? {
+        for landing in trailers::landings(&commit.message, &lp.settings.name) {
+            let entries = store.all(&Filter::task(&landing.task).kinds(&["landed"]))?;
+            let is_this = |entry: &&Entry| matches!(&entry.event, Event::Landed { commit: id, .. } if *id == commit.id);
+            runs.extend(entries.iter().filter(is_this).filter_map(|entry| entry.run));
+        }
+    }
+    Ok(runs.into_iter().min())
+}
+
+/// How many of `landed`, which are in the order that they landed, stand and are not on the source in any form.
+fn count_unpromoted(lp: &Loop, landed: &[LandedRow]) -> Result<usize> {
+    let (Some(base), Ok((_, source)), Some(first)) = (lp.repo.tip(&lp.refs.base())?, lp.source_tip(), landed.first())
+    else {
+        return Ok(0);
+    };
+    // Where work is promoted by squash, the source lacks every commit that has ever landed.
+    let before = lp.repo.commit(&first.commit).map(|commit| commit.parents).unwrap_or_default();
+    let hidden: Vec<&CommitId> = before.iter().chain([&source]).collect();
+    let unpromoted: HashSet<CommitId> = lp.unpromoted(&base, &hidden)?.into_iter().map(|commit| commit.id).collect();
+    Ok(landed.iter().filter(|row| row.review != Some("rejected") && unpromoted.contains(&row.commit)).count())
 }
 
 /// The `seq` of the period's first entry. A period always holds whole runs.
@@ -166,18 +177,13 @@ fn of_picture(lp: &Loop, picture: &Picture, store: &Store, period: Period) -> Re
     let (entries, experience) = (store.entries(&Filter::after(first - 1))?, experience(lp, store)?);
     let driver = DriverLock::holder(lp)?;
     let Account { landed, failed, metrics } = account(store, &entries, |task| picture.title(task))?;
-    let held = picture.rows_in("held").filter_map(|(task, state)| {
-        let State::Held(hold) = state else { return None };
+    let held = picture.group(StateName::Held).iter().filter_map(|&at| {
+        let (task, State::Held(hold)) = (picture.task(at), picture.state(at)) else { return None };
         let next = hold.reason.next_step(&lp.program, &task.id);
         Some(HeldRow { task: task.id.clone(), title: task.title.clone(), hold: hold.clone(), next })
     });
-    let mut rejected: Vec<&TaskId> = picture.rows_in("rejected").map(|(task, _)| &task.id).collect();
-    rejected.sort();
+    let rejected = store.with_review(Review::Rejected)?;
     let (now, last, missed) = (clock::now(), last_run(store, driver)?, super::schedule::missed(lp, store, driver)?);
-    let unpromoted = match (lp.repo.tip(&lp.refs.base())?, lp.source_tip()) {
-        (Some(base), Ok((_, source))) if !landed.is_empty() => unpromoted(lp, &base, &source)?,
-        _ => HashSet::new(),
-    };
     let settings = &lp.settings;
     Ok(Report {
         name: settings.name.clone(),
@@ -191,11 +197,8 @@ fn of_picture(lp: &Loop, picture: &Picture, store: &Store, period: Period) -> Re
         ),
         missed,
         held: held.collect(),
-        unpromoted: landed
-            .iter()
-            .filter(|row| row.review != Some("rejected") && unpromoted.contains(&row.commit))
-            .count(),
-        unreviewed: picture.group("unreviewed").len(),
+        unpromoted: count_unpromoted(lp, &landed)?,
+        unreviewed: store.with_review(Review::Awaited)?.len(),
         landed,
         failed,
         metrics,

@@ -7,16 +7,20 @@ use super::person::{Person, said, said_if_any};
 use super::request::{Answer, Request, once};
 use super::step_in::not_for;
 use super::tasks::TaskRow;
+use super::watch::Look;
 use super::{Target, View};
 use crate::error::Result;
-use crate::model::board::{Board, State};
-use crate::model::event::Event;
+use crate::model::board::State;
+use crate::model::event::{Entry, Event};
 use crate::model::ids::{CommitId, TaskId};
-use crate::model::record::{Phase, Record, Review};
+use crate::model::record::Review;
 use crate::model::task::Task;
 use crate::model::text::excerpt;
+use crate::store::Filter;
 
 const MAX_DIFF_BYTES: usize = 256 << 10;
+/// Starting git costs more than a usual patch does.
+const PATCHES_AT_ONCE: usize = 100;
 
 #[derive(Debug, Serialize)]
 pub struct Pending {
@@ -35,35 +39,24 @@ pub struct Unreviewed {
 
 /// The landed commits that have no verdict, oldest first.
 pub async fn pending(target: &Target) -> Result<Pending> {
-    let View { lp, listed, store } = View::of(target).await?;
-    let records = store.records()?;
-    let board = Board::new(&listed, &records);
+    let Look { lp, store, picture, .. } = target.look().await?;
     let mut landings = Vec::new();
-    store.each_of(&["landed", "done_found"], |entry| {
-        if let Event::Landed { task, commit, .. } | Event::DoneFound { task, commit, .. } = entry.event {
-            let is_current = |record: &Record| {
-                record.review == Some(Review::Awaited) && record.phase == Phase::Done { commit: commit.clone() }
-            };
-            if records.get(&task).is_some_and(is_current) {
-                landings.push((task, commit));
-            }
+    for task in store.with_review(Review::Awaited)? {
+        let last = store.all(&Filter::task(&task).kinds(&["landed", "done_found"]).newest(1))?.pop();
+        if let Some(Entry { seq, event: Event::Landed { commit, .. } | Event::DoneFound { commit, .. }, .. }) = last
+            && lp.repo.has_object(commit.as_str())?
+        {
+            landings.push((seq, task, commit));
         }
-        Ok(())
-    })?;
+    }
+    landings.sort();
     let mut commits = Vec::new();
-    for (task, commit) in landings {
-        if lp.repo.has_object(commit.as_str())? {
+    for batch in landings.chunks(PATCHES_AT_ONCE) {
+        let patches = lp.repo.patches(&batch.iter().map(|(.., commit)| commit).collect::<Vec<_>>()).await?;
+        for ((_, task, commit), patch) in batch.iter().cloned().zip(patches) {
             let message = lp.repo.commit(&commit)?.message;
-            let title = board
-                .get(task.as_str())
-                .map_or_else(|| message.lines().next().unwrap_or_default().to_owned(), |(task, _)| task.title.clone());
-            commits.push(Unreviewed {
-                diff: excerpt(&lp.repo.patch(&commit).await?, MAX_DIFF_BYTES),
-                task,
-                title,
-                commit,
-                message,
-            });
+            let title = picture.title(&task).unwrap_or_else(|| message.lines().next().unwrap_or_default().to_owned());
+            commits.push(Unreviewed { diff: excerpt(&patch, MAX_DIFF_BYTES), task, title, commit, message });
         }
     }
     Ok(Pending { commits })
@@ -72,7 +65,7 @@ pub async fn pending(target: &Target) -> Result<Pending> {
 /// A task that has been taken out of the task file since it landed can still be judged.
 async fn find(target: &Target, id: &str) -> Result<(View, Task)> {
     let mut view = View::of(&target.with_task(id).await?).await?;
-    if view.find(id).is_err() && view.store.records()?.contains_key(id) {
+    if view.find(id).is_err() && !view.store.records_of([&TaskId::new(id)])?.is_empty() {
         std::sync::Arc::make_mut(&mut view.listed).push(Task::new(TaskId::new(id), id));
     }
     let (task, _) = view.find(id)?;

@@ -107,7 +107,7 @@ pub async fn dry_run(target: &Target, only: &[String]) -> Result<Rehearsal> {
     let view = View::of(&narrowed(target, only).await?).await?;
     let chosen = chosen(&view, only)?;
     let wanted = |id: &TaskId| chosen.is_empty() || chosen.contains(id);
-    let (lp, records) = (&view.lp, view.store.records()?);
+    let (lp, records) = (&view.lp, view.store.outline(&view.listed)?);
     Checker::repository(lp).await?;
     let checker = Checker::new(lp).await?;
     let stop = match checker.agent(&lp.settings.agent).await {

@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::Target;
 use super::tasks::TaskRow;
-use super::{Target, View};
 use crate::error::Result;
 use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
-use crate::model::board::{Board, State};
+use crate::model::board::State;
 use crate::model::claim::Checkpoint;
 use crate::model::event::{Entry, Event, GateRun, Kept};
 use crate::model::ids::{CommitId, TaskId};
-use crate::model::record::{Records, Review};
+use crate::model::record::Review;
 use crate::model::stage::Part;
 use crate::model::task::Task;
 use crate::model::usage::Usage;
@@ -88,22 +88,15 @@ impl ReviewRow {
 }
 
 pub async fn show(target: &Target, id: &str) -> Result<Shown> {
-    let view = View::of(&target.with_task(id).await?).await?;
-    let (mut records, own) = (view.store.outline()?, TaskId::new(id));
-    records.insert(own.clone(), view.store.record(&own)?);
-    let (task, state) = match Board::new(&view.listed, &records).get(id) {
-        Some((task, state)) => ((*task).clone(), state.clone()),
-        None => view.find(id)?,
-    };
-    shown(&view.lp, &view.store, &task, &state, &records)
+    target.with_task(id).await?.look().await?.task(id)
 }
 
-pub(super) fn shown(lp: &Loop, store: &Store, task: &Task, state: &State, records: &Records) -> Result<Shown> {
-    let row = TaskRow::new(lp, task, state, records);
+pub(super) fn shown(lp: &Loop, store: &Store, task: &Task, state: &State) -> Result<Shown> {
+    let record = store.record(&task.id)?;
+    let row = TaskRow::new(lp, task, state, &record);
     // A check run on the base is filed under a session that may never have started.
     let history =
         attempts(lp, store, &task.id)?.into_values().filter(|attempt| attempt.attempt <= row.sessions).collect();
-    let record = records.get(&task.id);
     Ok(Shown {
         row,
         description: task.description.clone(),
@@ -112,9 +105,9 @@ pub(super) fn shown(lp: &Loop, store: &Store, task: &Task, state: &State, record
         scope: task.scope.clone(),
         priority: task.priority,
         milestone: task.milestone.clone(),
-        notes: record.map(|record| record.notes.clone()).unwrap_or_default(),
-        review: record.and_then(|record| record.review),
-        checkpoint: record.and_then(|record| record.checkpoint.clone()),
+        notes: record.notes,
+        review: record.review,
+        checkpoint: record.checkpoint,
         history,
     })
 }

@@ -5,14 +5,11 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::tasks::TaskRow;
+use super::tasks::{StateName, TaskRow};
 use super::watch::Look;
-use super::{Target, View, unknown_task};
+use super::{Target, unknown_task};
 use crate::error::{Code, Error, Result};
-use crate::loops::{DriverLock, Loop};
-use crate::model::board::{Board, State};
 use crate::model::event::{Entry, Event};
-use crate::model::record::Records;
 use crate::model::runners::RunnerRow;
 use crate::model::stop::Ending;
 use crate::model::task::Task;
@@ -83,117 +80,58 @@ pub struct Only {
     pub state: Vec<StateName>,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, clap::ValueEnum, schemars::JsonSchema, strum::IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-#[schemars(inline)]
-pub enum StateName {
-    Running,
-    Ready,
-    Waiting,
-    Held,
-    Done,
-    Skipped,
-}
-
 impl Only {
     /// A name that no task has is refused, as its totals would pass for an answer.
-    fn apply(&self, lp: &Loop, board: &mut Board) -> Result<()> {
-        if let Some(id) = self.task.iter().find(|id| board.get(id).is_none()) {
-            return Err(unknown_task(lp, board, id));
+    fn check(&self, Look { lp, picture, .. }: &Look) -> Result<()> {
+        if let Some(id) = self.task.iter().find(|id| picture.position(id).is_none()) {
+            return Err(unknown_task(lp, picture.tasks(), id));
         }
-        let milestones = || board.rows.iter().filter_map(|(task, _)| task.milestone.as_deref());
+        let milestones = || picture.tasks().filter_map(|task| task.milestone.as_deref());
         if let Some(name) = self.milestone.iter().find(|name| milestones().all(|known| known != *name)) {
             let hint = suggest(name, milestones(), "a task's `milestone` names it");
             return Err(Error::new(Code::Usage, format!("no task has the milestone `{name}`"), hint));
         }
-        let allows = |list: &[String], own: Option<&str>| list.is_empty() || list.iter().any(|it| own == Some(it));
-        let states: Vec<String> = self.state.iter().map(|state| <&str>::from(state).to_owned()).collect();
-        board.rows.retain(|(task, state)| {
-            allows(&self.task, Some(task.id.as_str()))
-                && allows(&self.milestone, task.milestone.as_deref())
-                && allows(&states, Some(state.into()))
-        });
         Ok(())
+    }
+
+    fn allows(&self, task: &Task, state: StateName) -> bool {
+        (self.task.is_empty() || self.task.iter().any(|id| id == task.id.as_str()))
+            && (self.milestone.is_empty() || task.milestone.as_ref().is_some_and(|name| self.milestone.contains(name)))
+            && (self.state.is_empty() || self.state.contains(&state))
     }
 }
 
 pub async fn status_of(target: &Target, only: &Only) -> Result<Status> {
-    let target = match only.task.first() {
-        Some(id) => target.with_task(id).await?,
-        None => target.clone(),
+    let look = match only.task.first() {
+        Some(id) => target.with_task(id).await?.look().await?,
+        None => target.look().await?,
     };
-    let View { lp, listed, store } = View::of(&target).await?;
-    let driver = DriverLock::holder(&lp)?;
-    let (revision, records) = (store.revision()?, store.outline()?);
-    let mut board = Board::new(&listed, &records);
-    only.apply(&lp, &mut board)?;
-    let group = |name: &str| {
-        if name == "ready" {
-            return Group::of(board.ready().into_iter().map(|task| (task, &State::Ready)));
-        }
-        Group::of(
-            board.rows.iter().filter(|(_, state)| <&str>::from(state) == name).map(|(task, state)| (*task, state)),
-        )
+    only.check(&look)?;
+    let Look { lp, store, driver, picture } = &look;
+    let group = |state| picture.group(state).iter().copied().filter(move |&at| only.allows(picture.task(at), state));
+    let queue = |state| -> Result<Queue> {
+        let tasks = group(state).take(SHOWN).map(|at| look.row(at)).collect::<Result<_>>()?;
+        Ok(Queue { total: group(state).count(), tasks })
     };
-    summary(&lp, &store, driver, revision, &records, group)
-}
-
-/// For a process that is asked again and again, and so gains by keeping the board.
-pub async fn watched(target: &Target, only: &Only) -> Result<Status> {
-    if !(only.task.is_empty() && only.milestone.is_empty() && only.state.is_empty()) {
-        return status_of(target, only).await;
-    }
-    let Look { lp, store, driver, picture } = &target.look().await?;
-    let group =
-        |name: &str| Group { total: picture.group(name).len(), first: picture.rows_in(name).take(SHOWN).collect() };
-    summary(lp, store, *driver, picture.revision, &picture.records, group)
-}
-
-/// The tasks in one state.
-struct Group<'a> {
-    total: usize,
-    first: Vec<(&'a Task, &'a State)>,
-}
-
-impl<'a> Group<'a> {
-    fn of(mut rows: impl Iterator<Item = (&'a Task, &'a State)>) -> Self {
-        let first: Vec<_> = rows.by_ref().take(SHOWN).collect();
-        Self { total: first.len() + rows.count(), first }
-    }
-}
-
-fn summary<'a>(
-    lp: &Loop,
-    store: &Store,
-    driver: Option<i32>,
-    revision: i64,
-    records: &Records,
-    group: impl Fn(&str) -> Group<'a>,
-) -> Result<Status> {
-    let queue = |name| {
-        let Group { total, first } = group(name);
-        Queue { total, tasks: first.into_iter().map(|(task, state)| TaskRow::new(lp, task, state, records)).collect() }
-    };
-    let last_run = last_run(store, driver)?;
+    let last_run = last_run(store, *driver)?;
     let going = last_run.as_ref().filter(|last| matches!(last.ending, Ending::Running));
     let runners = going.map_or(Ok(Vec::new()), |last| store.runners_in(last.run))?;
     Ok(Status {
         name: lp.settings.name.clone(),
-        revision,
+        revision: picture.revision,
         driver: driver.map(|pid| DriverRow { pid }),
         source: lp.source.clone(),
         base: lp.refs.base_branch(),
         last_run,
         runners,
-        missed: super::schedule::missed(lp, store, driver)?,
-        done: group("done").total,
-        skipped: group("skipped").total,
+        missed: super::schedule::missed(lp, store, *driver)?,
+        done: group(StateName::Done).count(),
+        skipped: group(StateName::Skipped).count(),
         queues: Queues {
-            running: queue("running"),
-            ready: queue("ready"),
-            waiting: queue("waiting"),
-            held: queue("held"),
+            running: queue(StateName::Running)?,
+            ready: queue(StateName::Ready)?,
+            waiting: queue(StateName::Waiting)?,
+            held: queue(StateName::Held)?,
         },
     })
 }

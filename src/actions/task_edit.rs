@@ -164,7 +164,7 @@ pub(super) async fn append(bench: &Workbench<'_>, file: usize, new: Vec<NewTask>
     if !new.is_empty() {
         let fields = new.into_iter().map(Fields::from).collect();
         let rewrite = write::add(&bench.sources, &|| bench.lp.landed(), file, fields, clock::now())?;
-        let records = store_of(bench.lp).await?.records()?;
+        let records = store_of(bench.lp).await?.records_of(&rewrite.ids)?;
         let has_landed = |id: &&TaskId| records.get(*id).is_some_and(|it| matches!(it.phase, Phase::Done { .. }));
         if let Some(id) = rewrite.ids.iter().find(has_landed) {
             return Err(Error::refused(
@@ -202,7 +202,7 @@ pub async fn edit(target: &Target, id: &str, fields: Fields, accept: Option<&str
 pub async fn tick(target: &Target, dry_run: bool) -> Result<Ticked> {
     let view = View::of(target).await?;
     let bench = if dry_run { Workbench::look(&view.lp)? } else { Workbench::open(&view.lp, None).await? };
-    let records = view.store.records()?;
+    let records = view.store.outline(&view.listed)?;
     let rows = Board::new(&view.listed, &records).rows.into_iter();
     let is_ours = |task: &Task| records.contains_key(&task.id);
     let done = rows.filter(|(task, state)| matches!(state, State::Done { .. }) && is_ours(task));

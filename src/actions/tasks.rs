@@ -1,7 +1,7 @@
 //! `task list`.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Target, View};
 use crate::clock;
@@ -11,8 +11,48 @@ use crate::model::board::{Board, State};
 use crate::model::drawing;
 use crate::model::hold::Hold;
 use crate::model::ids::{CommitId, TaskId};
-use crate::model::record::{Record, Records};
+use crate::model::record::Record;
 use crate::model::task::Task;
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+#[schemars(inline)]
+pub enum StateName {
+    Running,
+    Ready,
+    Waiting,
+    Held,
+    Done,
+    Skipped,
+}
+
+impl From<&State> for StateName {
+    fn from(state: &State) -> Self {
+        match state {
+            State::Running => Self::Running,
+            State::Ready => Self::Ready,
+            State::Waiting { .. } => Self::Waiting,
+            State::Held(_) => Self::Held,
+            State::Done { .. } => Self::Done,
+            State::Skipped => Self::Skipped,
+        }
+    }
+}
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct TaskList {
@@ -23,7 +63,7 @@ pub struct TaskList {
 pub struct TaskRow {
     pub id: TaskId,
     pub title: String,
-    #[schemars(with = "super::status::StateName")]
+    #[schemars(with = "StateName")]
     pub state: &'static str,
     /// Attempts used since the task was last unblocked.
     pub attempts: u32,
@@ -68,14 +108,13 @@ pub struct HoldRow {
 }
 
 impl TaskRow {
-    pub fn new(lp: &Loop, task: &Task, state: &State, records: &Records) -> Self {
-        let (attempts, sessions) = records.get(&task.id).map_or((0, 0), |record| (record.used, record.sessions));
+    pub fn new(lp: &Loop, task: &Task, state: &State, record: &Record) -> Self {
         let mut row = Self {
             id: task.id.clone(),
             title: task.title.clone(),
             state: state.into(),
-            attempts,
-            sessions,
+            attempts: record.used,
+            sessions: record.sessions,
             needs: task.needs.clone(),
             waiting_on: Vec::new(),
             hold: None,
@@ -84,7 +123,7 @@ impl TaskRow {
             priority: task.priority,
             origin: task.origin.clone(),
             file: task.file.clone(),
-            claim: records.get(&task.id).and_then(Record::claim).map(|claim| ClaimRow {
+            claim: record.claim().map(|claim| ClaimRow {
                 holder: claim.holder.clone(),
                 epoch: claim.epoch,
                 expires: claim.expires,
@@ -103,19 +142,19 @@ impl TaskRow {
     }
 }
 
-fn rows(lp: &Loop, board: &Board, records: &Records) -> TaskList {
-    TaskList { tasks: board.rows.iter().map(|(task, state)| TaskRow::new(lp, task, state, records)).collect() }
+async fn with_board<T>(target: &Target, finish: impl FnOnce(TaskList, &Board) -> T) -> Result<T> {
+    let View { lp, listed, store } = View::of(target).await?;
+    let mut records = store.records_of(listed.iter().map(|task| &task.id))?;
+    records.extend(store.outline(&[])?);
+    let (board, blank) = (Board::new(&listed, &records), Record::default());
+    let row = |(task, state): &(&Task, State)| TaskRow::new(&lp, task, state, records.get(&task.id).unwrap_or(&blank));
+    Ok(finish(TaskList { tasks: board.rows.iter().map(row).collect() }, &board))
 }
 
 pub async fn list(target: &Target) -> Result<TaskList> {
-    let view = View::of(target).await?;
-    let records = view.store.records()?;
-    Ok(rows(&view.lp, &Board::new(&view.listed, &records), &records))
+    with_board(target, |list, _| list).await
 }
 
 pub async fn graph(target: &Target) -> Result<TaskGraph> {
-    let view = View::of(target).await?;
-    let records = view.store.records()?;
-    let board = Board::new(&view.listed, &records);
-    Ok(TaskGraph { list: rows(&view.lp, &board, &records), graph: drawing::draw(&board) })
+    with_board(target, |list, board| TaskGraph { list, graph: drawing::draw(board) }).await
 }

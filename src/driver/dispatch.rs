@@ -140,7 +140,7 @@ impl Driver<'_> {
             self.file_what_is_due()?;
         }
         let listed = self.listed();
-        let (records, busy, streak) = (self.store.records()?, shift.turns.borrow(), shift.streak.borrow());
+        let (records, busy, streak) = (self.records()?, shift.turns.borrow(), shift.streak.borrow());
         let board = Board::new(&listed, &records)
             .only(|task| repair.map_or_else(|| orders.cover(task), |repair| repair.tasks.contains(&task.id)));
         let mut ready: Vec<&Task> = board.ready().into_iter().filter(|task| !busy.contains_key(&task.id)).collect();

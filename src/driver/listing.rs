@@ -1,12 +1,15 @@
 //! The task list as a run knows it, kept up with files that people edit meanwhile.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Driver;
 use crate::error::{Error, Result};
 use crate::loops::{Loop, Stamp};
+use crate::model::record::Records;
 use crate::model::task::Task;
 
 /// Half a file may still parse, with tasks missing or cut short, so a change counts once it has stood this long.
@@ -17,6 +20,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Listing {
     pub tasks: Rc<Vec<Task>>,
+    /// Those that a board of `tasks` needs, and the revision that they are known to have reached.
+    records: RefCell<Option<(i64, Rc<Records>)>>,
     read_at: Stamp,
     /// A change that has not settled: how the files look, since when, and when they began to change.
     moving: Option<(Stamp, Instant, Instant)>,
@@ -33,7 +38,7 @@ pub enum Look {
 
 impl Listing {
     pub fn read(lp: &Loop) -> Result<Self> {
-        Ok(Self { read_at: lp.tasks_stamp(), tasks: Rc::new(lp.tasks()?), moving: None, problem: None })
+        Ok(Self { read_at: lp.tasks_stamp(), tasks: Rc::new(lp.tasks()?), ..Self::default() })
     }
 
     /// For what is over too soon to look again.
@@ -59,7 +64,24 @@ impl Listing {
             return if now < *begun + PATIENCE { Look::Settling(*since + SETTLING) } else { Look::Same };
         }
         (self.read_at, self.moving) = (stamp, None);
-        self.problem = lp.tasks().map(|tasks| self.tasks = Rc::new(tasks)).err();
+        self.problem = lp.tasks().map(|tasks| (self.tasks, self.records) = (Rc::new(tasks), RefCell::default())).err();
         Look::Changed
+    }
+}
+
+impl Driver<'_> {
+    /// What a board of [`Self::listed`] needs, as the store now has it. Only changes are read again.
+    pub(super) fn records(&self) -> Result<Rc<Records>> {
+        // Taken before the records are read, so that a change meanwhile shows next time.
+        let (listing, revision) = (self.shift.listing.borrow(), self.store.revision()?);
+        let records = match listing.records.take() {
+            Some((seen, mut records)) => {
+                Rc::make_mut(&mut records).extend(self.store.changed_since(seen)?);
+                records
+            }
+            None => Rc::new(self.store.outline(&listing.tasks)?),
+        };
+        listing.records.replace(Some((revision, records.clone())));
+        Ok(records)
     }
 }

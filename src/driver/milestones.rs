@@ -24,7 +24,7 @@ impl Driver<'_> {
         if !has_gates && audit.is_none() {
             return Ok(());
         }
-        let (listed, records) = (self.listed(), self.store.records()?);
+        let (listed, records) = (self.listed(), self.records()?);
         let board = Board::new(&listed, &records);
         let is_idle =
             self.shift.turns.borrow().is_empty() && board.rows.iter().all(|(_, state)| *state != State::Ready);
@@ -65,7 +65,7 @@ impl Driver<'_> {
             commits.iter().filter_map(|commit| self.lp.repo.present(commit).transpose()).collect::<Result<_>>()?;
         let (patch, is_cut) = self.patches(&commits).await?;
         let known: String = {
-            let records = self.store.records()?;
+            let records = self.records()?;
             let filed = records.values().filter_map(|record| record.filed.as_deref());
             let mut fixes: Vec<&Task> = filed
                 .filter(|task| {
@@ -88,7 +88,7 @@ impl Driver<'_> {
         let prompt = self.stage_prompt(Prompt::Security, place, attempt.task, record, about)?;
         let reply = self.consult(place, attempt, record, Part::Security, prompt).await?;
         let findings = reply.audit().map_err(|why| Cause::Reply.failure(why))?;
-        let fixes = milestone::remedies(attempt.task, &findings, &*self.store.records()?);
+        let fixes = milestone::remedies(attempt.task, &findings, &self.store.all_records()?);
         let audited =
             Event::Audited { task: attempt.task.id.clone(), attempt: attempt.number, findings, new: fixes.len() };
         self.record([audited].into_iter().chain(fixes.into_iter().map(Event::filed)))

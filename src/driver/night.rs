@@ -101,7 +101,7 @@ impl Driver<'_> {
             }
             Ok(())
         })?;
-        let (listed, records) = (self.listed(), self.store.records()?);
+        let (listed, records) = (self.listed(), self.records()?);
         let held = Board::new(&listed, &records)
             .only(|task| orders.cover(task) || task.repair)
             .held()

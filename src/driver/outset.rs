@@ -68,7 +68,7 @@ impl Driver<'_> {
 
     /// A task that was held for a missing field needs no word from a person once it has that field.
     pub(super) fn lift_met_contracts(&self) -> Result<()> {
-        let (listed, records) = (self.listed(), self.store.records()?);
+        let (listed, records) = (self.listed(), self.records()?);
         let board = Board::new(&listed, &records);
         let is_met = |task, hold: &Hold| {
             hold.reason == HoldReason::Contract && lacking(task, &self.lp.settings.require).is_none()

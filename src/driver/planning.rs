@@ -149,7 +149,7 @@ impl Driver<'_> {
     ) -> Result<Proposal, Miss> {
         let settings = &self.lp.settings;
         let others: String = {
-            let (listed, records) = (self.listed(), self.store.records()?);
+            let (listed, records) = (self.listed(), self.records()?);
             let rows = Board::new(&listed, &records).rows;
             let open = rows.iter().filter(|(task, state)| state.is_open() && task.id != whole.id).take(OTHERS_SHOWN);
             open.map(|(task, _)| format!("{}: {}\n", task.id, one_line(&task.title, 120))).collect()
@@ -170,7 +170,7 @@ impl Driver<'_> {
             None => {
                 Err(Cause::Reply.failure(reply.problem.unwrap_or_else(|| "the planner's reply has no `tasks`".into())))
             }
-            Some(text) => match vetted(self.lp, &text, whole, &self.listed(), &*self.store.records()?) {
+            Some(text) => match vetted(self.lp, &text, whole, &self.listed(), &self.store.all_records()?) {
                 Ok(tasks) => Ok(Proposal { text, tasks }),
                 Err(Mistake { line, cause, fix }) => Err(Cause::Reply
                     .failure(format!("the plan is not valid: {cause}"))

@@ -14,10 +14,8 @@ use crate::model::trailers;
 impl Driver<'_> {
     /// The base with the source merged in and gated, if a person has not spoken against any of it.
     pub async fn fit_to_promote(&self) -> Result<CommitId> {
-        let records = self.store.records()?;
-        if let Some(task) =
-            records.iter().filter(|(_, record)| record.review == Some(Review::Rejected)).map(|(task, _)| task).min()
-        {
+        let records = self.records()?;
+        if let Some(task) = self.store.with_review(Review::Rejected)?.first() {
             let program = &self.lp.program;
             return Err(Error::refused(
                 format!("`{task}` was rejected, and is still on the base"),

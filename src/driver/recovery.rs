@@ -1,14 +1,12 @@
 //! Settles what a dead driver left half done. Git has the last word: the store is brought to agree with it.
 
-use std::collections::HashMap;
-
 use super::failpoint::{Point, reach};
 use super::{Driver, promotion};
 use crate::error::Result;
 use crate::git::{Commit, Pool, Transaction};
 use crate::loops::Loop;
 use crate::model::attempt::{Cause, Failure};
-use crate::model::event::Event;
+use crate::model::event::{Event, Kept};
 use crate::model::ids::{CommitId, TaskId};
 use crate::model::record::Phase;
 use crate::model::standing::{Standing, standing};
@@ -53,21 +51,23 @@ impl Driver<'_> {
             }
         }
         reach(Point::SavedWorkKept);
-        let mut kept: HashMap<_, _> =
-            repo.failed_attempts(refs)?.into_iter().map(|(task, kept)| ((task, kept.attempt), kept)).collect();
-        let interrupted: Vec<Event> = (self.store.records()?.iter())
+        let failed = repo.failed_attempts(refs)?;
+        let interrupted: Vec<Event> = (self.records()?.iter())
             .filter_map(|(task, record)| match record.phase {
                 Phase::Running { attempt } => Some(Event::AttemptFailed {
                     task: task.clone(),
                     attempt,
                     failure: cut_off(),
-                    kept: kept.remove(&(task.clone(), attempt)),
+                    kept: failed
+                        .iter()
+                        .find(|(of, kept)| of == task && kept.attempt == attempt)
+                        .map(|(_, kept)| kept.clone()),
                 }),
                 _ => None,
             })
             .collect();
         self.record(interrupted)?;
-        self.record(unknown_attempts(self.lp, &self.store)?)?;
+        self.record(unknown_attempts(failed, &self.store)?)?;
         self.reap_claims().await
     }
 
@@ -91,7 +91,7 @@ impl Driver<'_> {
 /// Fills an empty store with what git knows: which tasks are done, and the failed attempts.
 pub async fn learn_from_git(lp: &Loop, store: &Store) -> Result<()> {
     store.append(None, done_on_base(lp, store).await?)?;
-    store.append(None, unknown_attempts(lp, store)?).map(drop)
+    store.append(None, unknown_attempts(lp.repo.failed_attempts(&lp.refs)?, store)?).map(drop)
 }
 
 fn known_base(lp: &Loop, store: &Store) -> Result<Option<CommitId>> {
@@ -107,7 +107,15 @@ async fn done_on_base(lp: &Loop, store: &Store) -> Result<Vec<Event>> {
         Some(known) if repo.is_ancestor(known, &base)? => (repo.commits(&base, &[known])?, false),
         _ => (repo.commits_with_trailers(&base).await?, true),
     };
-    let records = store.records()?;
+    // A revert reopens every task that was done with the commit that it names.
+    let records = if is_whole_history || commits.iter().any(|commit| trailers::undone(&commit.message).next().is_some())
+    {
+        store.all_records()?
+    } else {
+        let named: Vec<_> =
+            commits.iter().flat_map(|commit| trailers::history(&commit.message, &lp.settings.name)).collect();
+        store.records_of(named.iter().map(|(task, _)| task))?
+    };
     let Standing { landed, reverted, undone } =
         standing(commits.iter().map(|commit| (&commit.id, commit.message.as_str())), &lp.settings.name, &records);
     let mut events = Vec::new();
@@ -156,12 +164,9 @@ fn taken_back(store: &Store, task: &TaskId, landed: &CommitId, commits: &[Commit
     })
 }
 
-fn unknown_attempts(lp: &Loop, store: &Store) -> Result<Vec<Event>> {
-    let records = store.records()?;
-    let unknown = lp
-        .repo
-        .failed_attempts(&lp.refs)?
-        .into_iter()
-        .filter(|(task, kept)| records.get(task).map_or(0, |record| record.sessions) < kept.attempt);
+fn unknown_attempts(failed: Vec<(TaskId, Kept)>, store: &Store) -> Result<Vec<Event>> {
+    let records = store.records_of(failed.iter().map(|(task, _)| task))?;
+    let unknown =
+        failed.into_iter().filter(|(task, kept)| records.get(task).map_or(0, |record| record.sessions) < kept.attempt);
     Ok(unknown.map(|(task, kept)| Event::AttemptFound { task, kept }).collect())
 }

@@ -45,7 +45,7 @@ impl Driver<'_> {
                 }))?
             }
             Health::Red { pending, failure } => {
-                let records = self.store.records()?;
+                let records = self.store.outline(listed)?;
                 let own = Board::new(listed, &records).only(|task| task.repair && listed.contains(task));
                 let ready: Vec<TaskId> = own.ready().iter().map(|task| task.id.clone()).collect();
                 let is_held = own.rows.iter().any(|(_, state)| matches!(state, State::Held(_)));
@@ -90,7 +90,7 @@ impl Driver<'_> {
 
     /// Makes `needed` the only open repair of the driver's own, and returns its id.
     fn file(&self, needed: Option<Task>) -> Result<Vec<TaskId>> {
-        let records = self.store.records()?;
+        let records = self.records()?;
         let ids: Vec<TaskId> = needed.iter().map(|task| task.id.clone()).collect();
         let is_open = |id: &TaskId| {
             records.get(id).is_some_and(|record| {

@@ -166,7 +166,7 @@ impl Driver<'_> {
             let Some(old) = repo.tip(&refs.base())?.filter(|old| *old != source) else { return Ok(Some(())) };
             let left_behind = match self.intake(place, &old, &source).await? {
                 Intake::Merge { unpromoted, .. } => unpromoted,
-                Intake::Nothing | Intake::Replace | Intake::Unrelated => self.lp.unpromoted(&old, &source)?,
+                Intake::Nothing | Intake::Replace | Intake::Unrelated => self.lp.unpromoted(&old, &[&source])?,
             };
             let archive = refs.archive_branch(&format!("{}-{}", Timestamp::now().strftime("%Y%m%d"), old.short()));
             if !self
@@ -180,7 +180,7 @@ impl Driver<'_> {
             {
                 return Ok(None);
             }
-            let records = self.store.records()?;
+            let records = self.store.all_records()?;
             let tasks = left_behind
                 .iter()
                 .flat_map(|commit| landings(&commit.message, &self.lp.settings.name))

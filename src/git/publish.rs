@@ -50,15 +50,23 @@ impl Repo {
 
     /// The change that a commit made, as a person would read it.
     pub async fn patch(&self, commit: &CommitId) -> Result<String> {
-        self.git([
-            "diff-tree",
-            "--patch-with-stat",
-            "--find-renames",
-            "--no-commit-id",
-            "--diff-merges=first-parent",
-            commit.as_str(),
-        ])
-        .text()
-        .await
+        Ok(self.patches(&[commit]).await?.concat())
+    }
+
+    /// The same for each of `commits`, from one git.
+    pub async fn patches(&self, commits: &[&CommitId]) -> Result<Vec<String>> {
+        let options = ["--stdin", "--always", "--patch-with-stat", "--find-renames", "--diff-merges=first-parent"];
+        let input: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
+        let output = self.git(["diff-tree"]).args(options).input(input).text().await?;
+        // Each patch follows a line with its commit's id. No line of a patch is a bare word.
+        let mut patches: Vec<String> = Vec::new();
+        for line in output.split_inclusive('\n') {
+            if commits.get(patches.len()).is_some_and(|next| next.as_str() == line.trim_end()) {
+                patches.push(String::new());
+            } else if let Some(patch) = patches.last_mut() {
+                patch.push_str(line);
+            }
+        }
+        Ok(patches.iter().map(|patch| patch.trim_end_matches('\n').to_owned()).collect())
     }
 }

@@ -167,9 +167,9 @@ impl Loop {
         }
     }
 
-    /// The commits that `base` has and `source` lacks, less those that a sync has found there in another form.
-    pub fn unpromoted(&self, base: &CommitId, source: &CommitId) -> Result<Vec<Commit>> {
-        let own = self.repo.commits(base, &[source])?;
+    /// The commits that `base` has and none of `hidden` does, less those that a sync found promoted in another form.
+    pub fn unpromoted(&self, base: &CommitId, hidden: &[&CommitId]) -> Result<Vec<Commit>> {
+        let own = self.repo.commits(base, hidden)?;
         let settled: HashSet<CommitId> = own.iter().flat_map(|commit| trailers::promoted(&commit.message)).collect();
         Ok(own.into_iter().filter(|commit| !settled.contains(&commit.id)).collect())
     }

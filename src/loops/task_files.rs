@@ -9,10 +9,10 @@ use super::shelf::from_root;
 use crate::config::FILE_NAME;
 use crate::error::{Code, Error, Result};
 use crate::model::ids::CommitId;
-use crate::model::record::{Phase, Records};
+use crate::model::record::Records;
 use crate::model::standing::standing;
 use crate::model::task::Task;
-use crate::store::Store;
+
 use crate::tasks::{self, Fault, Landed, Message, Source, split_tag};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,12 +33,18 @@ impl Loop {
             })
         };
         let sources = self.task_file_names().map(source).collect::<Result<Vec<_>>>()?;
-        tasks::read_cached(&sources, &|| self.landed(), &self.places.state.join("tasks.cache")).map_err(
-            |fault: Fault| {
-                let name = fault.file.clone();
-                self.shelf().placed(split_tag(&name).0, fault.into())
-            },
-        )
+        let cache = self.places.state.join("tasks.cache");
+        tasks::read_cached(&sources, &|| self.landed(), &|| self.era(), &cache).map_err(|fault: Fault| {
+            let name = fault.file.clone();
+            self.shelf().placed(split_tag(&name).0, fault.into())
+        })
+    }
+
+    /// Differs whenever [`Self::landed`] may.
+    fn era(&self) -> String {
+        let kinds = ["landed", "done_by_hand", "done_found", "reverted", "reopened", "task_filed"];
+        let last = self.store().ok().flatten().and_then(|store| store.latest(&kinds).ok()?);
+        format!("{:?}", (last.map(|entry| (entry.seq, entry.at)), self.repo.tip(&self.refs.base()).ok()))
     }
 
     /// Differs whenever [`Self::tasks`] may.
@@ -54,14 +60,9 @@ impl Loop {
 
     /// From the store or, if that is lost or damaged, from the base's trailers.
     pub fn landed(&self) -> Result<Vec<Landed>> {
-        let store = self.places.store();
-        let records = store.exists().then(|| Store::open(&store)?.outline()).and_then(Result::ok);
-        let done: Vec<_> = match (records.filter(|records| !records.is_empty()), self.repo.tip(&self.refs.base())?) {
-            (Some(records), _) => (records.into_iter())
-                .filter_map(
-                    |(id, record)| if let Phase::Done { commit } = record.phase { Some((id, commit)) } else { None },
-                )
-                .collect(),
+        let stored = self.store().ok().flatten().and_then(|store| store.landed().ok());
+        let done = match (stored.filter(|landed| !landed.is_empty()), self.repo.tip(&self.refs.base())?) {
+            (Some(landed), _) => landed,
             (None, Some(base)) => {
                 let commits = self.repo.commits(&base, &[])?;
                 let messages = commits.iter().map(|commit| (&commit.id, commit.message.as_str()));

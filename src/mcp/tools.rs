@@ -15,6 +15,7 @@ use crate::actions::handoff::{self, Progress, Submission};
 use crate::actions::person::Person;
 use crate::actions::report::{self, Period};
 use crate::actions::request::Terms;
+use crate::actions::show;
 use crate::actions::status::{self, Only};
 use crate::actions::step_in::{self};
 use crate::actions::task_edit::{self, NewTask};
@@ -178,10 +179,10 @@ impl Tool {
         }
         let (target, person, arguments) = (&target, Person { observer, cancel, terms: &terms }, arguments.into());
         Ok(bounded(match self {
-            Self::Status => json!(status::watched(target, &read(arguments)?).await?),
+            Self::Status => json!(status::status_of(target, &read(arguments)?).await?),
             Self::Show => {
                 let Show { task } = read(arguments)?;
-                json!(target.with_task(&task).await?.look().await?.task(&task)?)
+                json!(show::show(target, &task).await?)
             }
             Self::Report => {
                 let Nothing {} = read(arguments)?;

@@ -46,7 +46,11 @@ impl<'a> Board<'a> {
         if rows.iter().all(|(task, state)| task.needs.is_empty() || *state != State::Ready) {
             return Self { rows };
         }
-        let position: HashMap<&TaskId, usize> = rows.iter().enumerate().map(|(at, (task, _))| (&task.id, at)).collect();
+        // Of a long list, most is done and few tasks are needed.
+        let ready = rows.iter().filter(|(_, state)| *state == State::Ready);
+        let needed: HashSet<&TaskId> = ready.flat_map(|(task, _)| &task.needs).collect();
+        let position: HashMap<&TaskId, usize> =
+            rows.iter().map(|(task, _)| &task.id).zip(0..).filter(|(id, _)| needed.contains(id)).collect();
         // Whether all that is left of each unfinished milestone is its gates, its audit and their fixes.
         let mut unfinished: HashMap<&str, bool> = HashMap::new();
         for (task, _) in rows.iter().filter(|(_, state)| state.is_open()) {
@@ -90,10 +94,15 @@ impl<'a> Board<'a> {
 
     /// Ready tasks in the order to start them.
     pub fn ready(&self) -> Vec<&'a Task> {
+        self.ready_rows().into_iter().map(|at| self.rows[at].0).collect()
+    }
+
+    /// The same, as positions in `rows`.
+    pub fn ready_rows(&self) -> Vec<usize> {
         let urgency = self.urgency();
         let mut ready: Vec<usize> = (0..self.rows.len()).filter(|&at| self.rows[at].1 == State::Ready).collect();
         ready.sort_by_key(|&at| urgency(at));
-        ready.into_iter().map(|at| self.rows[at].0).collect()
+        ready
     }
 
     /// Ranks a row. Repairs go first, then lower priority numbers, then tasks with none. Among

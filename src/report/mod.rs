@@ -99,7 +99,7 @@ pub fn attention(
     program: &str,
     last: Option<(i64, Timestamp, &Ending)>,
     missed: Option<Timestamp>,
-    rejected: &[&TaskId],
+    rejected: &[TaskId],
     now: Timestamp,
 ) -> Vec<String> {
     let mut lines: Vec<String> = missed

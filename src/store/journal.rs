@@ -105,14 +105,6 @@ impl Store {
         Ok(query.query_map([run], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
     }
 
-    /// The tasks whose records have changed since `revision`.
-    pub fn changed_since(&self, revision: i64) -> Result<Vec<TaskId>> {
-        let mut query =
-            self.db.prepare("SELECT DISTINCT task FROM events NOT INDEXED WHERE seq > ? AND task IS NOT NULL")?;
-        let tasks = query.query_map([revision], |row| row.get::<_, String>(0).map(TaskId::new))?;
-        Ok(tasks.collect::<Result<_, _>>()?)
-    }
-
     pub fn entries(&self, filter: &Filter) -> Result<Vec<Entry>> {
         self.all(&Query { filter: filter.clone(), ..Query::default() })
     }

@@ -4,11 +4,11 @@
 mod claims;
 mod journal;
 mod open;
+mod records;
 mod requests;
 mod runners;
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
+use std::cell::Cell;
 
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Transaction, TransactionBehavior, params};
 
@@ -17,12 +17,11 @@ pub use self::requests::{Admission, Receipt, revision_conflict};
 use crate::error::{Code, Error, Result};
 use crate::model::event::{Entry, Event};
 use crate::model::ids::{CommitId, TaskId};
-use crate::model::record::{Phase, Record, Records};
+use crate::model::record::{Phase, Record};
 
 pub struct Store {
     db: Connection,
-    /// All records, with the `data_version` at which they were read.
-    cache: RefCell<Option<(i64, Rc<Records>)>>,
+
     /// How many events have been appended through this connection.
     appended: Cell<i64>,
 }
@@ -39,7 +38,7 @@ impl Store {
         self.admit(admission)?;
         let at = crate::clock::now().as_millisecond();
         let mut entries = Vec::new();
-        let mut changed = Vec::new();
+
         for event in events {
             let kind: &str = (&event).into();
             if let Some(task) = event.task() {
@@ -56,7 +55,6 @@ impl Store {
                     record.claim().is_some(),
                     serde_json::to_string(&record)?
                 ])?;
-                changed.push((task.clone(), record));
             }
             if let Event::Landed { commit, .. } | Event::DoneByHand { commit, .. } | Event::Reverted { commit, .. } =
                 &event
@@ -69,50 +67,8 @@ impl Store {
         }
         transaction.commit()?;
         self.appended.update(|count| count + entries.len() as i64);
-        if let Some((_, records)) = self.cache.borrow_mut().as_mut() {
-            Rc::make_mut(records).extend(changed);
-        }
+
         Ok(entries)
-    }
-
-    pub fn record(&self, task: &TaskId) -> Result<Record> {
-        let json: Option<String> = self
-            .db
-            .prepare_cached("SELECT record FROM tasks WHERE id = ?")?
-            .query_row([task.as_str()], |row| row.get(0))
-            .optional()?;
-        Ok(json.map(|json| serde_json::from_str(&json)).transpose()?.unwrap_or_default())
-    }
-
-    /// Read again only when another process has written since the last call.
-    pub fn records(&self) -> Result<Rc<Records>> {
-        let version = self.db.pragma_query_value(None, "data_version", |row| row.get(0))?;
-        if let Some((_, records)) = self.cache.borrow().as_ref().filter(|(seen, _)| *seen == version) {
-            return Ok(records.clone());
-        }
-        let mut records = Records::new();
-        let mut query = self.db.prepare_cached("SELECT id, record FROM tasks")?;
-        let mut rows = query.query([])?;
-        while let Some(row) = rows.next()? {
-            records.insert(TaskId::new(row.get::<_, String>(0)?), serde_json::from_str(&row.get::<_, String>(1)?)?);
-        }
-        let records = Rc::new(records);
-        self.cache.replace(Some((version, records.clone())));
-        Ok(records)
-    }
-
-    /// As [`Self::records`], but of a done task only its commit, which spares reading most of a long history.
-    pub fn outline(&self) -> Result<Records> {
-        let mut query = self.db.prepare("SELECT id, done, record FROM tasks")?;
-        let (mut rows, mut records) = (query.query([])?, Records::new());
-        while let Some(row) = rows.next()? {
-            let record = match row.get::<_, Option<String>>(1)? {
-                Some(commit) => Record { phase: Phase::Done { commit: CommitId::new(commit) }, ..Record::default() },
-                None => serde_json::from_str(&row.get::<_, String>(2)?)?,
-            };
-            records.insert(TaskId::new(row.get::<_, String>(0)?), record);
-        }
-        Ok(records)
     }
 
     /// The last commit of the base whose trailers the records are known to agree with.

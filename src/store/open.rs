@@ -1,6 +1,5 @@
 //! Opens a store, brings its format up to date, and sets a damaged one aside.
 
-use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use super::{Filter, Store, damaged};
 use crate::error::{Code, Error, Result};
 use crate::files;
 
-const MIGRATIONS: &[&str] = &[include_str!("../../state/0001.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("../../state/0001.sql"), include_str!("../../state/0002.sql")];
 
 impl Store {
     pub fn open(path: &Path) -> Result<Self> {
@@ -37,7 +36,7 @@ impl Store {
     /// Opens the store after checking it. A damaged one is moved to the path that is returned, and
     /// an empty one takes its place. The caller must hold the driver lock.
     pub fn open_or_replace(path: &Path, checks_journal: bool) -> Result<(Self, Option<PathBuf>)> {
-        let light = || Self::open(path).and_then(|store| store.records().map(|_| store));
+        let light = || Self::open(path).and_then(|store| store.check_records("done IS NULL").map(|()| store));
         match if checks_journal { Self::open_checked(path) } else { light() } {
             Err(error) if error.code == Code::StoreDamaged => {
                 let aside =
@@ -62,7 +61,7 @@ impl Store {
             return Err(damaged(verdict));
         }
         // SQLite checks its own structure, and not what the rows hold.
-        store.records()?;
+        store.check_records("TRUE")?;
         store.each_entry(&Filter::default(), |_| Ok(()))?;
         store.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         Ok(store)
@@ -96,7 +95,7 @@ impl Store {
             transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
             transaction.commit()?;
         }
-        Ok(Self { db, cache: RefCell::default(), appended: 0.into() })
+        Ok(Self { db, appended: 0.into() })
     }
 }
 

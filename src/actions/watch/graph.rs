@@ -4,11 +4,12 @@ use indexmap::IndexSet;
 use serde::Serialize;
 
 use super::{Look, Page};
+use crate::actions::tasks::StateName::{self, Done, Held, Ready, Running, Waiting};
 use crate::actions::tasks::TaskRow;
 use crate::error::Result;
 
 /// Each gets an equal share of the room, and what one leaves goes to the first that can use it.
-const DRAWN: [&str; 5] = ["running", "held", "ready", "waiting", "done"];
+const DRAWN: [StateName; 5] = [Running, Held, Ready, Waiting, Done];
 
 #[derive(Debug, Serialize)]
 pub struct Graph {
@@ -28,11 +29,11 @@ pub struct Node {
 impl Look {
     pub fn graph(&self, page: Page) -> Result<Graph> {
         let (picture, room) = (&self.picture, page.limit()? as usize);
-        let needs = |at: usize| picture.rows[at].0.needs.iter().filter_map(|need| picture.position(need.as_str()));
-        let shares = DRAWN.iter().flat_map(|state| picture.group(state).iter().take(room / DRAWN.len()).copied());
-        let wanted = (picture.group("running").iter().copied())
+        let needs = |at: usize| picture.task(at).needs.iter().filter_map(|need| picture.position(need.as_str()));
+        let shares = DRAWN.iter().flat_map(|&state| picture.group(state).iter().take(room / DRAWN.len()).copied());
+        let wanted = (picture.group(Running).iter().copied())
             .chain(shares.flat_map(|at| [at].into_iter().chain(needs(at))))
-            .chain(DRAWN.iter().flat_map(|state| picture.group(state)).copied());
+            .chain(DRAWN.iter().flat_map(|&state| picture.group(state)).copied());
         let mut drawn = IndexSet::new();
         for at in wanted {
             if drawn.insert(at) && drawn.len() == room {
@@ -42,14 +43,14 @@ impl Look {
         drawn.sort();
         let node = |&at: &usize| {
             let is_needed = |&&other: &&usize| {
-                picture.rows[at].0.needs.iter().any(|need| match picture.position(need.as_str()) {
+                picture.task(at).needs.iter().any(|need| match picture.position(need.as_str()) {
                     Some(needed) => needed == other,
-                    None => picture.rows[other].0.milestone.as_deref() == Some(need.as_str()),
+                    None => picture.task(other).milestone.as_deref() == Some(need.as_str()),
                 })
             };
-            let after = drawn.iter().filter(is_needed).map(|&other| picture.rows[other].0.id.to_string());
-            Node { row: self.row(at), after: after.collect() }
+            let after = drawn.iter().filter(is_needed).map(|&other| picture.task(other).id.to_string());
+            Ok(Node { row: self.row(at)?, after: after.collect() })
         };
-        Ok(Graph { tasks: drawn.iter().map(node).collect(), total: picture.group("all").len() })
+        Ok(Graph { tasks: drawn.iter().map(node).collect::<Result<_>>()?, total: picture.total() })
     }
 }

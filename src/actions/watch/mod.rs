@@ -5,12 +5,12 @@ pub mod feed;
 pub mod graph;
 pub mod inbox;
 mod picture;
-
 pub mod runs;
 pub mod sessions;
 pub mod tasks;
 
 use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Deserialize;
@@ -47,7 +47,7 @@ impl Target {
     /// The loop's task files, which are read again only if they may have changed.
     pub fn listed(&self, lp: &Loop) -> Result<Listed> {
         // Taken before the files are read, so that a change meanwhile shows next time.
-        let stamp = picture::stamp(lp)?;
+        let stamp = stamp(lp)?;
         let mut lists = self.watch.lists.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, listed)) = lists.get(&lp.settings.name).filter(|(read_at, _)| *read_at == stamp) {
             return Ok(listed.clone());
@@ -67,6 +67,14 @@ impl Target {
         pictures.insert(lp.settings.name.clone(), picture.clone());
         Ok(Look { driver: driver.or(DriverLock::holder(&lp)?), lp, store, picture })
     }
+}
+
+/// Changes with the rules, the task files wherever they are read from, and the store's file. With no
+/// store, what is done is read from the base.
+fn stamp(lp: &Loop) -> Result<String> {
+    let store = lp.places.store().metadata().ok().map(|file| (file.ino(), file.created().ok()));
+    let base = if store.is_none() { lp.repo.tip(&lp.refs.base())? } else { None };
+    Ok(format!("{:?}", (&lp.rules, lp.tasks_stamp(), store, base)))
 }
 
 /// Which part of a list is wanted. `cursor` is the `next` of the page before.

@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::feed::Worded;
-
 use super::sessions::{SESSION_LOG, Session, usage_so_far};
 use super::{Look, Page};
 use crate::actions::report::{Account, RUN_MARKS, account};
@@ -178,9 +177,10 @@ impl Look {
             }
         }
         let mut under_way = Vec::new();
-        for ((task, attempt), (worker, heard)) in
-            open.into_iter().filter(|((task, attempt), _)| self.is_live(task, *attempt))
-        {
+        for ((task, attempt), (worker, heard)) in open {
+            if !self.is_live(task, attempt)? {
+                continue;
+            }
             let session = self.session(task.as_str(), attempt)?;
             under_way.push(UnderWay {
                 worker,

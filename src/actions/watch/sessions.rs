@@ -62,7 +62,7 @@ impl Look {
         let task = TaskId::new(id);
         // An id that the journal has is safe in a path.
         let Some(mut attempt) = attempts(&self.lp, &self.store, &task)?.remove(&number) else {
-            self.picture.find(id)?;
+            self.find(id)?;
             let hint = format!("`{} show {id}` lists its attempts", self.lp.program);
             return Err(Error::refused(format!("`{id}` has no attempt {number}"), hint));
         };
@@ -75,15 +75,14 @@ impl Look {
             title: self.picture.title(&task),
             last_output: logs.iter().filter_map(|path| written(path)).max(),
             files: logs.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect(),
-            live: self.is_live(&task, number),
+            live: self.is_live(&task, number)?,
             task,
             attempt,
         })
     }
 
-    pub(super) fn is_live(&self, task: &TaskId, attempt: u32) -> bool {
-        self.driver.is_some()
-            && self.picture.records.get(task).is_some_and(|record| record.phase == Phase::Running { attempt })
+    pub(super) fn is_live(&self, task: &TaskId, attempt: u32) -> Result<bool> {
+        Ok(self.driver.is_some() && self.store.record(task)?.phase == Phase::Running { attempt })
     }
 
     /// `file` is one of the session's `files`; with none, what the agent printed.

@@ -1,16 +1,19 @@
 //! Tasks a page at a time, one task in full, and the change that an attempt made.
 
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use super::{Look, Page};
 use crate::actions::show::{Shown, attempts, shown};
-use crate::actions::tasks::TaskRow;
+use crate::actions::tasks::{StateName, TaskRow};
+use crate::actions::unknown_task;
 use crate::error::{Code, Error, Result};
 use crate::model::board::State;
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TaskId};
+use crate::model::record::{Phase, Record};
+use crate::model::task::Task;
 use crate::model::text::suggest;
 
-pub(super) const STATES: [&str; 6] = ["running", "ready", "waiting", "held", "done", "skipped"];
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
 /// What is given must all hold.
@@ -40,36 +43,46 @@ pub struct Diff {
 
 impl Look {
     pub fn tasks(&self, which: &Which, page: Page) -> Result<Tasks<TaskRow>> {
-        let state = which.state.as_deref().map(str::to_lowercase);
-        if let Some(state) = state.as_deref().filter(|state| !STATES.contains(state)) {
-            let hint = suggest(state, STATES, &format!("give one of: {}", STATES.join(", ")));
-            return Err(Error::new(Code::Usage, format!("there is no state `{state}`"), hint));
-        }
-        let group = self.picture.group(state.as_deref().unwrap_or("all"));
-        if which.milestone.is_none() && which.search.is_none() {
-            return self.page(group, page, |at| Ok(self.row(at)));
-        }
-        let search = which.search.as_deref().unwrap_or_default().trim().to_lowercase();
-        let fits = |at: &usize| {
-            let task = &self.picture.rows[*at].0;
-            (which.milestone.is_none() || task.milestone == which.milestone)
-                && [task.id.as_str(), &task.title].iter().any(|text| text.to_lowercase().contains(&search))
+        let rows = match which.state.as_deref() {
+            Some(name) => self.picture.group(state_named(&name.to_lowercase())?).to_vec(),
+            None => (0..self.picture.total()).collect(),
         };
-        self.page(&group.iter().copied().filter(fits).collect::<Vec<_>>(), page, |at| Ok(self.row(at)))
+        let search = which.search.as_deref().unwrap_or_default().trim().to_lowercase();
+        let fits = |&at: &usize| {
+            let task = self.picture.task(at);
+            (which.milestone.is_none() || task.milestone == which.milestone)
+                && (search.is_empty()
+                    || [task.id.as_str(), &task.title].iter().any(|text| text.to_lowercase().contains(&search)))
+        };
+        Tasks::page(&rows.into_iter().filter(fits).collect::<Vec<_>>(), page, |&at| self.row(at))
     }
 
     pub fn task(&self, id: &str) -> Result<Shown> {
-        self.shown(self.picture.find(id)?)
+        let (task, state) = self.find(id)?;
+        shown(&self.lp, &self.store, &task, &state)
+    }
+
+    /// A task on the board, or one that has left the task file since it landed and still wants a verdict.
+    pub(super) fn find(&self, id: &str) -> Result<(Task, State)> {
+        if let Some(at) = self.picture.position(id) {
+            return Ok((self.picture.task(at).clone(), self.picture.state(at).clone()));
+        }
+        match self.store.record(&TaskId::new(id))? {
+            Record { review: Some(_), phase: Phase::Done { commit }, .. } => {
+                Ok((Task::new(TaskId::new(id), id), State::Done { commit: Some(commit) }))
+            }
+            _ => Err(unknown_task(&self.lp, self.picture.tasks(), id)),
+        }
     }
 
     /// What `attempt` landed or left; with none, the task's commit on the base.
     pub async fn diff(&self, id: &str, attempt: Option<u32>) -> Result<Diff> {
-        let (task, state) = &self.picture.rows[self.picture.find(id)?];
+        let (task, state) = self.find(id)?;
         let commit = match (attempt, state) {
             (Some(number), _) => {
                 attempts(&self.lp, &self.store, &task.id)?.remove(&number).and_then(|row| row.landed.or(row.kept))
             }
-            (None, State::Done { commit }) => commit.clone(),
+            (None, State::Done { commit }) => commit,
             (None, _) => None,
         };
         let hint = format!("`{} show {id}` lists its commits and branches", self.lp.program);
@@ -85,7 +98,7 @@ impl Look {
 
     /// A verdict on `seen` must not fall on a later commit that nobody has looked at.
     pub fn has_not_landed_since(&self, id: &str, seen: &CommitId) -> Result<()> {
-        match &self.picture.rows[self.picture.find(id)?].1 {
+        match &self.find(id)?.1 {
             State::Done { commit: Some(commit) } if commit != seen => Err(Error::refused(
                 format!("`{id}` is now on the base as {}, not {}", commit.short(), seen.short()),
                 "look at that commit, then give your verdict again",
@@ -94,18 +107,23 @@ impl Look {
         }
     }
 
-    pub(super) fn page<T>(&self, all: &[usize], page: Page, row: impl Fn(usize) -> Result<T>) -> Result<Tasks<T>> {
+    pub(in crate::actions) fn row(&self, at: usize) -> Result<TaskRow> {
+        let task = self.picture.task(at);
+        Ok(TaskRow::new(&self.lp, task, self.picture.state(at), &self.store.record(&task.id)?))
+    }
+}
+
+impl<T> Tasks<T> {
+    pub(super) fn page<K>(all: &[K], page: Page, row: impl Fn(&K) -> Result<T>) -> Result<Self> {
         let (shown, next) = page.of(all)?;
-        Ok(Tasks { tasks: shown.iter().copied().map(row).collect::<Result<_>>()?, total: all.len(), next })
+        Ok(Self { tasks: shown.iter().map(row).collect::<Result<_>>()?, total: all.len(), next })
     }
+}
 
-    pub(super) fn row(&self, at: usize) -> TaskRow {
-        let (task, state) = &self.picture.rows[at];
-        TaskRow::new(&self.lp, task, state, &self.picture.records)
-    }
-
-    pub(super) fn shown(&self, at: usize) -> Result<Shown> {
-        let (task, state) = &self.picture.rows[at];
-        shown(&self.lp, &self.store, task, state, &self.picture.records)
-    }
+fn state_named(name: &str) -> Result<StateName> {
+    name.parse().map_err(|_| {
+        let names = StateName::VARIANTS;
+        let hint = suggest(name, names.iter().copied(), &format!("give one of: {}", names.join(", ")));
+        Error::new(Code::Usage, format!("there is no state `{name}`"), hint)
+    })
 }
