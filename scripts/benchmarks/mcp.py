@@ -69,5 +69,7 @@ def time_tools(aged: Aged, box: Box, stopwatch: Stopwatch, ready: Iterator[str])
             client.time(CHANGE, ending, claim=claimed["claim"])
             client.time(AFTER_A_CHANGE, "status, after a change")
         client.time(ADD, "add_task", title="Mend the scheduler")
-        expect("tools that are not timed", {it["name"] for it in client.ask("tools/list")["tools"]} - client.used, set())
+        expect(
+            "tools that are not timed", {it["name"] for it in client.ask("tools/list")["tools"]} - client.used, set()
+        )
     box.ask("status")
