@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use nightloop::agent::{Listener, Report, adapter};
+use nightloop::agent::{Listener, Reply, Report, adapter};
 use nightloop::model::attempt::Cause;
+use nightloop::model::secrets::Mask;
 use nightloop::model::usage::Tokens;
 use nightloop::process::job::{Exit, Flow, Stream};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use serde_json::json;
 
 const INDEX: &str = include_str!("streams/INDEX.tsv");
 
@@ -155,6 +157,47 @@ fn opencodes_log_tells_why_it_has_gone_quiet() {
     assert_eq!(silence_after(false, "Overloaded", ""), (Flow::Continue, Cause::Outage));
     assert_eq!(silence_after(false, "Overloaded", &first_step), (Flow::Continue, Cause::Timeout), "it got past it");
     assert_eq!(silence_after(true, limit, ""), (Flow::Continue, Cause::Timeout), "a side request");
+}
+
+#[test]
+fn a_figure_that_is_missing_or_impossible_is_unknown_and_not_zero() {
+    let step = r#"{"type": "step_finish", "part": {"cost": 1e308}}"#;
+    for (cli, events) in [
+        ("claude", r#"{"type": "result", "usage": null, "modelUsage": {"m": {}}, "total_cost_usd": -0.5}"#),
+        ("codex", r#"{"type": "turn.completed", "usage": {"renamed_tokens": 5}}"#),
+        ("gemini", r#"{"type": "result", "stats": {}}"#),
+        ("opencode", &format!("{step}\n{step}")),
+    ] {
+        let usage = hear(cli, events.as_bytes(), 4096, Exit::Code(0)).0.usage;
+        assert_eq!((usage.tokens, usage.cost_usd), (None, None), "{cli}");
+    }
+}
+
+#[test]
+fn a_result_with_no_counts_leaves_what_was_counted_on_the_way() {
+    let events = r#"{"type": "assistant", "message": {"id": "a", "usage": {"input_tokens": 7}}}
+        {"type": "result", "is_error": true}"#;
+
+    let usage = hear("claude", events.as_bytes(), 4096, Exit::Code(1)).0.usage;
+
+    assert_eq!((usage.tokens.map(Tokens::total), usage.partial), (Some(7), true));
+}
+
+#[test]
+fn only_the_first_few_denied_tools_are_kept() {
+    let denial =
+        |at| format!("{}\n", json!({"type": "system", "subtype": "permission_denied", "tool_name": format!("t{at}")}));
+    let events: String = (0..500).map(denial).collect();
+
+    assert_eq!(hear("claude", events.as_bytes(), 4096, Exit::Code(0)).0.denied.len(), 20);
+}
+
+#[test]
+fn a_reply_that_cannot_be_used_says_why() {
+    let problem = |reply: &str| Reply::parse(reply.as_bytes(), &Mask::new([])).problem.unwrap();
+
+    assert!(problem(r#"[{"question": "Why?"}]"#).ends_with("it is not a JSON object"));
+    assert!(problem(&format!("{{\"summary\": \"{}", "a".repeat(1 << 20))).ends_with("the limit of 1.0 MiB"));
 }
 
 proptest! {

@@ -6,6 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::figures::{counts, dollars};
 use super::transcript::{Kind, Passage};
 use super::{Adapter, Billing, Home, Login, LoginCheck, Reader, Report, Setting, first_set};
 use crate::config::{Agent, Permissions};
@@ -165,12 +166,13 @@ impl Reader for Events {
     }
 }
 
-const USAGE_KEYS: [&str; 4] =
-    ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+const USAGE: [&str; 4] =
+    ["/input_tokens", "/output_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
+const MODEL_USAGE: [&str; 4] = ["/inputTokens", "/outputTokens", "/cacheReadInputTokens", "/cacheCreationInputTokens"];
 
-fn count(usage: &Value, keys: [&str; 4]) -> Tokens {
-    let [input, output, cache_read, cache_write] = keys.map(|key| usage[key].as_u64().unwrap_or(0));
-    Tokens { input, output, cache_read, cache_write }
+fn tokens(usage: &Value, pointers: [&str; 4]) -> Option<Tokens> {
+    let [input, output, cache_read, cache_write] = counts(usage, pointers)?;
+    Some(Tokens { input, output, cache_read, cache_write })
 }
 
 impl Events {
@@ -181,14 +183,15 @@ impl Events {
         }
         report.model_answered = true;
         let message = &event["message"];
-        if let Some(id) = message["id"].as_str().filter(|id| *id != self.counted && message["usage"].is_object()) {
+        if let Some(id) = message["id"].as_str().filter(|id| *id != self.counted)
+            && let Some(used) = tokens(&message["usage"], USAGE)
+        {
             id.clone_into(&mut self.counted);
             // Output is counted only as far as the message had got, so this is a floor until the result comes.
-            report.usage.tokens =
-                Some(report.usage.tokens.unwrap_or_default().plus(count(&message["usage"], USAGE_KEYS)));
+            report.usage.tokens = Some(report.usage.tokens.unwrap_or_default().plus(used));
             report.usage.partial = true;
         }
-        for part in event["message"]["content"].as_array().into_iter().flatten() {
+        for part in message["content"].as_array().into_iter().flatten() {
             if let Some(text) = part["text"].as_str() {
                 text.clone_into(&mut report.last_words);
                 report.activity = Some(text.to_owned());
@@ -200,15 +203,13 @@ impl Events {
     }
 
     fn result(&self, event: &Value, report: &mut Report) {
-        report.usage.partial = false;
         // `usage` misses subagents, and the request that broke a limit; `modelUsage` has them all.
         let by_model = event["modelUsage"].as_object().into_iter().flatten();
-        let by_model = by_model.map(|(_, usage)| {
-            count(usage, ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"])
-        });
-        let overall = || event.get("usage").map(|usage| count(usage, USAGE_KEYS));
-        report.usage.tokens = by_model.reduce(Tokens::plus).or_else(overall);
-        report.usage.cost_usd = event["total_cost_usd"].as_f64();
+        let by_model = by_model.filter_map(|(_, usage)| tokens(usage, MODEL_USAGE)).reduce(Tokens::plus);
+        if let Some(used) = by_model.or_else(|| tokens(&event["usage"], USAGE)) {
+            (report.usage.tokens, report.usage.partial) = (Some(used), false);
+        }
+        report.usage.cost_usd = dollars(&event["total_cost_usd"]);
         event["permission_denials"]
             .as_array()
             .into_iter()

@@ -9,6 +9,7 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
+use super::figures::counts;
 use super::transcript::{Kind, Passage};
 use super::{Adapter, Billing, Home, Login, LoginCheck, Reader, Report, Setting, first_set};
 use crate::config::{Agent, Permissions};
@@ -153,8 +154,8 @@ impl Reader for Events {
     fn finish(&mut self, _exit_code: Option<i32>, report: &mut Report) {
         let lacks_usage = report.usage.tokens.is_none();
         for record in lacks_usage.then(|| self.records()).flatten().into_iter().flatten() {
-            if let Some(usage) = record["info"].get("total_token_usage") {
-                (report.usage.tokens, report.usage.partial) = (Some(tokens(usage)), true);
+            if let Some(used) = tokens(&record["info"]["total_token_usage"]) {
+                (report.usage.tokens, report.usage.partial) = (Some(used), true);
             }
             let spent = ["primary", "secondary"]
                 .map(|window| &record["rate_limits"][window])
@@ -183,7 +184,7 @@ impl Reader for Events {
             }
             Some("thread.started") => self.thread = event["thread_id"].as_str().map(str::to_owned),
             Some("turn.completed") => {
-                report.usage.tokens = event.get("usage").map(tokens);
+                report.usage.tokens = tokens(&event["usage"]);
                 report.result = Some(Ok(()));
                 return Flow::Finish;
             }
@@ -200,11 +201,11 @@ impl Reader for Events {
 }
 
 /// Codex counts cached tokens in `input_tokens` too.
-fn tokens(usage: &Value) -> Tokens {
-    let [input, output, cache_read, cache_write] =
-        ["input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens"]
-            .map(|key| usage[key].as_u64().unwrap_or(0));
-    Tokens { input: input.saturating_sub(cache_read).saturating_sub(cache_write), output, cache_read, cache_write }
+fn tokens(usage: &Value) -> Option<Tokens> {
+    let [all_input, output, cache_read, cache_write] =
+        counts(usage, ["/input_tokens", "/output_tokens", "/cached_input_tokens", "/cache_write_input_tokens"])?;
+    let input = all_input.saturating_sub(cache_read).saturating_sub(cache_write);
+    Some(Tokens { input, output, cache_read, cache_write })
 }
 
 /// A failed turn carries only prose, but it is the CLI's own.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::figures::counts;
 use super::transcript::{Kind, Passage};
 use super::{Adapter, Billing, Home, Login, LoginCheck, Reader, Report, Setting, first_set};
 use crate::config::{Agent, Permissions};
@@ -146,7 +147,7 @@ impl Reader for Events {
                 self.looped |= event["message"].as_str().is_some_and(|message| message.starts_with("Loop detected"))
             }
             Some("result") => {
-                report.usage.tokens = event.get("stats").map(tokens);
+                report.usage.tokens = tokens(&event["stats"]);
                 let message = event["error"]["message"].as_str().unwrap_or("it failed");
                 report.result = Some(match (event["status"] == "success", self.looped) {
                     (true, false) => Ok(()),
@@ -181,15 +182,10 @@ fn is_denial(error: &Value) -> bool {
 }
 
 /// Thinking is in the total and nowhere else, and is billed as output.
-fn tokens(stats: &Value) -> Tokens {
-    let [total, all_input, cache_read] =
-        ["total_tokens", "input_tokens", "cached"].map(|key| stats[key].as_u64().unwrap_or(0));
-    Tokens {
-        input: all_input.saturating_sub(cache_read),
-        output: total.saturating_sub(all_input),
-        cache_read,
-        cache_write: 0,
-    }
+fn tokens(stats: &Value) -> Option<Tokens> {
+    let [total, all_input, cache_read] = counts(stats, ["/total_tokens", "/input_tokens", "/cached"])?;
+    let (input, output) = (all_input.saturating_sub(cache_read), total.saturating_sub(all_input));
+    Some(Tokens { input, output, cache_read, cache_write: 0 })
 }
 
 fn cause(message: &str, model_answered: bool) -> Cause {

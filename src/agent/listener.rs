@@ -7,13 +7,15 @@ use jiff::Timestamp;
 use super::Reader;
 use crate::model::attempt::{Cause, Failure};
 use crate::model::calendar::spoken;
-use crate::model::text::excerpt;
+use crate::model::text::{excerpt, one_line};
 use crate::model::usage::Usage;
 use crate::process::job::{Exit, Flow, Stream};
 
 /// Longer lines are logged and not read. The events that matter are a few kilobytes.
 const MAX_LINE_BYTES: usize = 1 << 20;
 const STDERR_BYTES: usize = 4 << 10;
+/// A model can make up tools without end, and each is refused.
+const MAX_DENIED: usize = 20;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Report {
@@ -33,8 +35,9 @@ pub struct Report {
 
 impl Report {
     pub(super) fn deny(&mut self, tool: &serde_json::Value) {
-        if let Some(tool) = tool.as_str().filter(|tool| !self.denied.iter().any(|known| known == tool)) {
-            self.denied.push(tool.to_owned());
+        let Some(tool) = tool.as_str().map(|name| one_line(name, 200)) else { return };
+        if self.denied.len() < MAX_DENIED && !self.denied.contains(&tool) {
+            self.denied.push(tool);
         }
     }
 }

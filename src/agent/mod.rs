@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod command;
+mod figures;
 mod gemini;
 mod listener;
 mod opencode;

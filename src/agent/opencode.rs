@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
+use super::figures::{counts, dollars};
 use super::transcript::{Kind, Passage};
 use super::{Adapter, Billing, Home, Reader, Report, Setting, first_set};
 use crate::clock;
@@ -110,19 +111,12 @@ impl Reader for Events {
                     [&state["title"], &part["tool"]].into_iter().find_map(Value::as_str).map(str::to_owned);
             }
             Some("step_finish") => {
-                let count = |value: &Value| value.as_u64().unwrap_or(0);
-                let used = &part["tokens"];
-                let output = count(&used["output"]).saturating_add(count(&used["reasoning"]));
-                let step = Tokens {
-                    input: count(&used["input"]),
-                    output,
-                    cache_read: count(&used["cache"]["read"]),
-                    cache_write: count(&used["cache"]["write"]),
-                };
                 report.model_answered = true;
-                report.usage.tokens = Some(report.usage.tokens.unwrap_or_default().plus(step));
+                if let Some(used) = tokens(&part["tokens"]) {
+                    report.usage.tokens = Some(report.usage.tokens.unwrap_or_default().plus(used));
+                }
                 // It reports 0 for a model whose price it does not know, which is not the same as free.
-                if let Some(cost) = part["cost"].as_f64().filter(|cost| *cost > 0.0) {
+                if let Some(cost) = dollars(&part["cost"]).filter(|cost| *cost > 0.0) {
                     report.usage.cost_usd = Some(report.usage.cost_usd.unwrap_or(0.0) + cost);
                 }
                 part["reason"].as_str().unwrap_or_default().clone_into(&mut self.reason);
@@ -189,6 +183,12 @@ impl Reader for Events {
             report.result = Some(Ok(()));
         }
     }
+}
+
+fn tokens(used: &Value) -> Option<Tokens> {
+    let [input, output, reasoning, cache_read, cache_write] =
+        counts(used, ["/input", "/output", "/reasoning", "/cache/read", "/cache/write"])?;
+    Some(Tokens { input, output: output.saturating_add(reasoning), cache_read, cache_write })
 }
 
 /// One event, as a person would read it. A tool's call comes together with its result.

@@ -1,6 +1,7 @@
 //! The JSON that an agent may leave at `NIGHTLOOP_REPLY`. It can ask for a person, give a verdict on
 //! another's work or propose tasks; it cannot make its own work land.
 
+use bytesize::ByteSize;
 use serde_json::Value;
 
 use crate::error::Mistake;
@@ -30,10 +31,14 @@ impl Reply {
     }
 
     pub fn parse(bytes: &[u8], mask: &Mask) -> Self {
-        let mut reply: Value = match files::decode(bytes) {
+        if bytes.len() as u64 > MAX_REPLY_BYTES {
+            return Self::unreadable(format!("it is larger than the limit of {}", ByteSize(MAX_REPLY_BYTES)));
+        }
+        let mut reply = match files::decode(bytes) {
             Ok(text) if text.trim().is_empty() => return Self::default(),
             Ok(text) => match serde_json::from_str(&text) {
-                Ok(reply) => reply,
+                Ok(reply @ Value::Object(_)) => reply,
+                Ok(_) => return Self::unreadable("it is not a JSON object"),
                 Err(error) => return Self::unreadable(error),
             },
             Err(Mistake { line, .. }) => return Self::unreadable(format!("line {line} is not UTF-8")),

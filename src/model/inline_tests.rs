@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::text::pattern;
+
 static COMMENTS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)^[ \t]*/\*.*?\*/|^[ \t]*(?://|# )[^\n]*"));
 static SWITCHED_OFF: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\bignore\b|(?i:skip)|xfail|expectedFailure|Disabled|Ignore|cfg\((?:any\(\)|(?i:false))\)")
@@ -26,10 +28,6 @@ static DECLARATIONS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
 /// Captures a module's attributes, its name, and whether its body is here or in another file.
 static RUST_MODULE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?m)^[ \t]*((?:#\[[^\]]*\]\s*)*)(?:pub(?:\([^)]*\))?\s+)?mod\s+(\w+)\s*([;{])"));
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is part of the program")
-}
 
 /// Counts the tests that would run, by name, across the files that an attempt changed. A test that
 /// only moved to another of those files is still there.

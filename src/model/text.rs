@@ -2,6 +2,13 @@
 
 use std::borrow::Cow;
 
+use regex::Regex;
+
+/// For a pattern that is written in the program.
+pub fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the pattern is part of the program")
+}
+
 /// Without colour codes, and with nothing that could move a terminal's cursor or reorder its text.
 pub fn plain(text: &str) -> String {
     let unsafe_char = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);

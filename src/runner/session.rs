@@ -122,7 +122,7 @@ impl Session {
         }
         let limit = self.idle_timeout.filter(|_| exit == Exit::Silent).unwrap_or(self.timeout);
         let (report, failure) = listener.finish(exit, limit);
-        let reply = files::open_untrusted(&reply_path).and_then(|file| files::read_start(file, MAX_REPLY_BYTES));
+        let reply = files::open_untrusted(&reply_path).and_then(|file| files::read_start(file, MAX_REPLY_BYTES + 1));
         let reply = files::if_there(reply).map_err(|error| error.to_string()).map(|bytes| {
             let mut masked = Vec::new();
             mask.take(&bytes.unwrap_or_default(), true, &mut masked);

@@ -4,16 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
+use serde::de::IgnoredAny;
 
+use super::PAST_THE_LIMIT;
 use super::draft::{Draft, Section, priority, step_item};
 use super::tree::{self, Node};
 use crate::error::Mistake;
 use crate::model::ids::TaskId;
 use crate::model::task::Mark;
 use crate::model::text::one_line;
+use crate::yaml::MAX_DEPTH;
 
 const BLOCKING: [&str; 5] = ["blocks", "blocked-by", "blocked_by", "waits-for", "conditional-blocks"];
-const MAX_NESTING: usize = 64;
 /// Each task under an epic takes on the epic's blockers, so a small file could make very many needs.
 const MAX_NEEDS: usize = 2_000_000;
 
@@ -23,12 +25,10 @@ struct Issue<'a> {
 }
 
 pub fn is_record(line: &str) -> bool {
-    line.starts_with('{')
-        && line.ends_with('}')
-        && tree::json(line, line).is_ok_and(|node| {
-            node.has_any(&["_type", "issue_type"])
-                || (node.has_any(&["id"]) && node.has_any(&["title"]) && !node.has_any(&["tasks", "userStories"]))
-        })
+    serde_json::from_str::<HashMap<String, IgnoredAny>>(line).is_ok_and(|keys| {
+        let has = |key: &str| keys.contains_key(key);
+        has("_type") || has("issue_type") || (has("id") && has("title") && !has("tasks") && !has("userStories"))
+    })
 }
 
 impl Issue<'_> {
@@ -116,9 +116,9 @@ impl<'i, 'a> Family<'i, 'a> {
         let parents: Vec<Option<usize>> = issues.iter().map(parent).collect();
         let mut lineage = Vec::new();
         for (at, issue) in issues.iter().enumerate() {
-            let line: Vec<usize> = std::iter::successors(Some(at), |&at| parents[at]).take(MAX_NESTING + 1).collect();
-            if line.len() > MAX_NESTING {
-                let cause = format!("this issue's parents go round in a circle, or past {MAX_NESTING} levels");
+            let line: Vec<usize> = std::iter::successors(Some(at), |&at| parents[at]).take(MAX_DEPTH + 1).collect();
+            if line.len() > MAX_DEPTH {
+                let cause = format!("this issue's parents go round in a circle, or past {MAX_DEPTH} levels");
                 return Err(Mistake::new(issue.line, cause, "remove one of the `parent-child` dependencies"));
             }
             lineage.push(line);
@@ -159,7 +159,7 @@ pub fn read(text: &str) -> Result<Vec<Draft>, Mistake> {
     }
     let mut sections: HashMap<usize, Rc<Section>> = HashMap::new();
     let (mut drafts, mut empty_epics, mut budget) = (Vec::new(), IndexSet::new(), MAX_NEEDS);
-    for (&at, steps) in &steps {
+    for (&at, steps) in steps.iter().take(PAST_THE_LIMIT) {
         let issue = &issues[at];
         let mut draft = issue.prose();
         let live = steps.iter().map(|&step| &issues[step]).filter(|step| step.mark() != Mark::Skipped);

@@ -9,13 +9,14 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use regex::Regex;
 
-use super::Draft;
-use super::markdown::{self, Heading, IN_BOX, inside, pattern};
-use super::tree::Lines;
+use super::lines::Lines;
+use super::markdown::{self, Heading, IN_BOX, inside};
+use super::{Draft, MAX_TASKS, too_many};
 use crate::error::Mistake;
 use crate::model::ids::{TaskId, digest};
 use crate::model::task::Mark;
-use crate::model::text::comma_separated;
+use crate::model::text::{comma_separated, pattern};
+use crate::yaml::MAX_DEPTH;
 
 pub const EXAMPLE: &str = "the line `- [ ] Add a --version flag`";
 
@@ -44,8 +45,14 @@ struct Bullet {
     place: String,
 }
 
-/// The tasks' items, the headings, and all the spans in which a box is either a task's or only an example.
-fn outline(text: &str) -> (Vec<Item>, Vec<Heading>, Vec<Range<usize>>) {
+struct Outline {
+    items: Vec<Item>,
+    headings: Vec<Heading>,
+    /// The spans in which a box is either a task's or only an example.
+    settled: Vec<Range<usize>>,
+}
+
+fn outline(text: &str) -> Result<Outline, Mistake> {
     let (mut items, mut settled): (Vec<Item>, _) = (Vec::new(), Vec::new());
     let (mut headings, mut places): (Vec<Heading>, Vec<String>) = (Vec::new(), Vec::new());
     let mut bullets: Vec<Bullet> = Vec::new();
@@ -62,7 +69,18 @@ fn outline(text: &str) -> (Vec<Item>, Vec<Heading>, Vec<Range<usize>>) {
         }
         while bullets.pop_if(|bullet| bullet.end <= span.start).is_some() {}
         let innermost = headings.len().checked_sub(1);
+        let line = || Lines::new(text).at(span.start);
         match event {
+            Event::Start(Tag::Item) if items.len() == MAX_TASKS && CHECKBOX.is_match(written) => {
+                return Err(too_many(line()));
+            }
+            Event::Start(Tag::Item) if bullets.len() == MAX_DEPTH => {
+                return Err(Mistake::new(
+                    line(),
+                    "this list is nested too deeply",
+                    format!("keep to {MAX_DEPTH} levels"),
+                ));
+            }
             Event::Start(Tag::Heading { level, .. }) => {
                 let parent = successors(innermost, |&at| headings[at].parent).find(|&at| headings[at].level < level);
                 let title = first_line().trim_matches(['#', ' ']).to_owned();
@@ -92,7 +110,7 @@ fn outline(text: &str) -> (Vec<Item>, Vec<Heading>, Vec<Range<usize>>) {
             _ => {}
         }
     }
-    (items, headings, settled)
+    Ok(Outline { items, headings, settled })
 }
 
 /// An open box that Markdown does not take for a list item would be passed over without a word.
@@ -111,7 +129,7 @@ fn refuse_stray_box(text: &str, settled: &[Range<usize>]) -> Result<(), Mistake>
 }
 
 pub fn read(text: &str) -> Result<Vec<Draft>, Mistake> {
-    let (items, headings, settled) = outline(text);
+    let Outline { items, headings, settled } = outline(text)?;
     refuse_stray_box(text, &settled)?;
     let spans: Vec<_> = items.iter().map(|item| item.span.clone()).collect();
     let (mut lines, mut sections, mut drafts) = (Lines::new(text), HashMap::new(), Vec::new());
@@ -123,9 +141,6 @@ pub fn read(text: &str) -> Result<Vec<Draft>, Mistake> {
             draft.sections.insert(0, section.clone());
         }
         drafts.push(draft);
-        if drafts.len() > super::MAX_TASKS {
-            break;
-        }
     }
     Ok(drafts)
 }

@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::markdown::{self, pattern};
 use super::tree::{self, Node};
 use super::{
-    Draft, Source, beads, checklist, intents, native, ralph, ralphex, ralphy, spec_kit, split_tag, task_master,
+    Draft, Source, beads, checklist, intents, markdown, native, ralph, ralphex, ralphy, spec_kit, split_tag,
+    task_master,
 };
 use crate::error::Mistake;
+use crate::model::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
 pub enum Format {
@@ -42,7 +43,7 @@ const NATIVE_KEYS: &[&str] = &["accept", "check", "needs", "done", "skip", "repa
 static LIST_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^["']?(?:tasks|userStories)["']?[ \t]*:"#));
 static FOREIGN_KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?:completed|parallel_group|passes)["']?[ \t]*:"#));
 static OUTER_BOX: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[-*+] \[[ xX]\] "));
-static JSON_OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\A\s*(?:\[\s*)?\{\s*["}]"#));
+static JSON_OPENING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\A\s*(?:\[\s*)?\{\s*["}/]"#));
 
 impl Format {
     pub fn is_markdown(self) -> bool {
@@ -86,7 +87,7 @@ fn syntax(source: &Source) -> Syntax {
     let named_yaml = name.ends_with(".yaml") || name.ends_with(".yml");
     if first.is_some_and(beads::is_record) || (name.ends_with(".jsonl") && !text.contains("\"tasks\"")) {
         Syntax::JsonLines
-    } else if JSON_OPENING.is_match(text) {
+    } else if JSON_OPENING.is_match(text) || (name.ends_with(".json") && text.starts_with('/')) {
         let is_flow_yaml = named_yaml && serde_json::from_str::<serde::de::IgnoredAny>(text).is_err();
         if is_flow_yaml { Syntax::Yaml } else { Syntax::Json }
     } else if named_yaml || name.ends_with(".json") {

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
-use super::Draft;
-use super::tree::Lines;
+use super::lines::Lines;
+use super::{Draft, PAST_THE_LIMIT};
 
 pub fn read(text: &str) -> Vec<Draft> {
     let (mut items, mut paragraphs, mut reached) = (Vec::new(), Vec::new(), 0);
@@ -40,5 +40,5 @@ pub fn read(text: &str) -> Vec<Draft> {
         draft.describe("", &textwrap::dedent(rest));
         draft
     };
-    intents.into_iter().filter(|(_, intent)| !intent.is_empty()).map(draft).collect()
+    intents.into_iter().filter(|(_, intent)| !intent.is_empty()).take(PAST_THE_LIMIT).map(draft).collect()
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::draft::MAX_CONTEXT_BYTES;
-use super::{Draft, Fault, Format, MAX_TASKS, Past, Source, format, naming, order, past, validate};
+use super::{Draft, Fault, Format, MAX_TASKS, Past, Source, format, naming, order, past, too_many, validate};
 use crate::error::Mistake;
 use crate::model::stage::Duty;
 use crate::model::task::{Mark, Task};
@@ -53,9 +53,7 @@ impl<'a> List<'a> {
             list.drafts.append(&mut drafts);
         }
         if let Some(extra) = list.drafts.get(MAX_TASKS.saturating_sub(existing.len())) {
-            let cause = format!("a loop takes at most {MAX_TASKS} tasks");
-            let mistake = Mistake::new(extra.line, cause, "remove finished tasks, or split the list between loops");
-            return Err(list.fault(extra, mistake));
+            return Err(list.fault(extra, too_many(extra.line)));
         }
         naming::assign_ids(&mut list, existing)?;
         Ok(list)

@@ -9,16 +9,12 @@ use regex::Regex;
 
 use super::draft::Section;
 use crate::model::task::Mark;
-use crate::model::text::plain;
+use crate::model::text::{pattern, plain};
 
 /// The pattern for what stands between a checkbox's brackets.
 pub const IN_BOX: &str = r" *([xX✓✔~/>!?-]?) *";
 
 static BOX_AGAINST_BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^([ \t]*[-*+])(\[[ xX]\] )"));
-
-pub fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is part of the program")
-}
 
 /// Lists are pasted from terminals and web pages, and typed in haste. Each line stays where it is.
 pub fn cleaned(text: &str) -> String {

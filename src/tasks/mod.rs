@@ -7,6 +7,7 @@ mod draft;
 mod find;
 mod format;
 mod intents;
+mod lines;
 mod list;
 mod markdown;
 mod naming;
@@ -34,6 +35,13 @@ use crate::model::task::Task;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
 pub const MAX_TASKS: usize = 100_000;
+/// A reader stops here, which is enough for the list to be refused.
+const PAST_THE_LIMIT: usize = MAX_TASKS + 1;
+
+fn too_many(line: u64) -> Mistake {
+    let cause = format!("a loop takes at most {MAX_TASKS} tasks");
+    Mistake::new(line, cause, "remove finished tasks, or split the list between loops")
+}
 
 /// One of a loop's files.
 #[derive(Clone, Debug)]

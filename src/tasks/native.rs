@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Draft;
+use super::{Draft, PAST_THE_LIMIT};
 use crate::error::Mistake;
 use crate::model::ids::TaskId;
 use crate::model::task::Mark;
@@ -14,7 +14,7 @@ pub const EXAMPLE: &str = "`- title: Add a --version flag` under `tasks:`";
 #[serde(deny_unknown_fields)]
 struct File {
     /// Each lands as one commit. A title alone is enough.
-    tasks: Option<Vec<Spanned<Either<Entry>>>>,
+    tasks: Option<Vec<Spanned<Either<Box<Entry>>>>>,
 }
 
 #[derive(Deserialize, schemars::JsonSchema)]
@@ -54,14 +54,14 @@ pub fn schema() -> schemars::Schema {
 
 pub fn read(text: &str) -> Result<Vec<Draft>, Mistake> {
     let entries = yaml::parse::<Option<File>>(text)?.and_then(|file| file.tasks).unwrap_or_default();
-    let draft = |entry: Spanned<Either<Entry>>| {
+    let draft = |entry: Spanned<Either<Box<Entry>>>| {
         let line = line_of(&entry);
         match as_written(entry, text) {
             Either::Word(title) => Draft::new(&title, line),
             Either::Full(entry) => entry.into_draft(line, text),
         }
     };
-    Ok(entries.into_iter().map(draft).collect())
+    Ok(entries.into_iter().take(PAST_THE_LIMIT).map(draft).collect())
 }
 
 impl Entry {

@@ -1,8 +1,10 @@
 //! Ralph's `prd.json`. Stories are written to build on those of a lower priority number, unless the file is of the
 //! dialect that says with `dependsOn` what each one waits for.
 
+use super::PAST_THE_LIMIT;
 use super::draft::{Draft, Section, priority};
-use super::tree::{Lines, Node};
+use super::lines::Lines;
+use super::tree::Node;
 use crate::model::ids::TaskId;
 use crate::model::task::Mark;
 use crate::model::text::one_line;
@@ -55,5 +57,5 @@ pub fn read(text: &str, root: &Node, stories: &Node) -> Vec<Draft> {
         task.mark = if story.is_true("passes") { Mark::Done } else { Mark::Open };
         draft
     };
-    stories.items().iter().map(draft).collect()
+    stories.items().iter().take(PAST_THE_LIMIT).map(draft).collect()
 }

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use regex::Regex;
 
+use super::PAST_THE_LIMIT;
 use super::draft::{Draft, Section};
-use super::markdown::{IN_BOX, inside, is_quoted, mark, pattern, without_rules};
-use super::tree::Lines;
+use super::lines::Lines;
+use super::markdown::{IN_BOX, inside, is_quoted, mark, without_rules};
 use crate::model::task::Mark;
-use crate::model::text::one_line;
+use crate::model::text::{one_line, pattern};
 
 pub static HEADING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(\s*###\s+\W{0,4}(?i:(task|iteration))\s+([^:：\s]*\d[^:：]*|[A-Z])[:：]\**[ \t]*)(.*)")
@@ -32,9 +33,9 @@ pub fn read(text: &str) -> Option<Vec<Draft>> {
         let written = &text[span.clone()];
         match event {
             Event::Start(Tag::Heading { level, .. }) if written.trim_start().starts_with('#') => {
-                let heading = HEADING.captures(written);
-                if heading.is_some() || level <= HeadingLevel::H2 {
-                    cuts.push((span, heading));
+                let is_task = HEADING.is_match(written);
+                if is_task || level <= HeadingLevel::H2 {
+                    cuts.push((span, is_task));
                 }
             }
             event if is_quoted(&event, written) => quoted.push(span),
@@ -46,13 +47,13 @@ pub fn read(text: &str) -> Option<Vec<Draft>> {
         .filter(|sign| !is_example(sign.start()))
         .map(|sign| (sign.start(), mark(sign.as_str()) == Mark::Open))
         .collect();
-    let first = cuts.iter().find(|(_, heading)| heading.is_some())?.0.start;
+    let first = cuts.iter().find(|(_, is_task)| *is_task)?.0.start;
     let name = text[..first].lines().find_map(|line| line.strip_prefix("# ")).map(|name| one_line(name, 200));
     let opening = Section::new("", without_rules(&text[..first]));
 
     let (mut lines, mut drafts, mut used) = (Lines::new(text), Vec::new(), 0);
-    for (at, (span, heading)) in cuts.iter().enumerate() {
-        let Some(heading) = heading else { continue };
+    for (at, (span, _)) in cuts.iter().enumerate().filter(|(_, (_, is_task))| *is_task).take(PAST_THE_LIMIT) {
+        let heading = HEADING.captures(&text[span.clone()])?;
         let end = cuts.get(at + 1).map_or(text.len(), |(next, _)| next.start);
         let body = without_rules(&text[span.end..end]);
         let title = Some(heading[4].trim()).filter(|title| !title.is_empty());

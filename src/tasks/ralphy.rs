@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Draft;
-use super::tree::{Lines, Node};
+use super::lines::Lines;
+use super::tree::Node;
+use super::{Draft, PAST_THE_LIMIT};
 use crate::error::Mistake;
 use crate::model::task::Mark;
 
@@ -14,7 +15,7 @@ pub const GROUP_PREFIX: &str = "group-";
 pub fn read(text: &str, entries: &[Node]) -> Result<Vec<Draft>, Mistake> {
     let mut lines = Lines::new(text);
     let (mut drafts, mut groups) = (Vec::new(), BTreeMap::<u64, Vec<usize>>::new());
-    for (at, entry) in entries.iter().enumerate() {
+    for (at, entry) in entries.iter().take(PAST_THE_LIMIT).enumerate() {
         let title = entry.word("title").or(entry.word("name")).or(entry.as_str()).unwrap_or_default();
         let mut draft = Draft::new(title, lines.at(entry.span.start));
         (draft.number, draft.step) = (entry.word("id").map(str::to_owned), Some(at));

@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::Draft;
 use super::draft::Section;
-use super::markdown::pattern;
 use crate::model::ids::slug;
+use crate::model::text::pattern;
 
 /// The number and the tags that open an item, as in `**T012** [P] [US1]`.
 pub static OPENING: LazyLock<Regex> = LazyLock::new(|| {

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::PAST_THE_LIMIT;
 use super::draft::{Draft, priority, step_item};
-use super::tree::{Lines, Node};
+use super::lines::Lines;
+use super::tree::Node;
 use crate::error::Mistake;
 use crate::model::ids::TaskId;
 use crate::model::task::Mark;
@@ -67,7 +69,7 @@ pub fn read(text: &str, list: &Node) -> Vec<Draft> {
         draft.needs_line = entry.get("dependencies").map_or(draft.line, |needs| lines.at(needs.span.start));
         draft
     };
-    list.items().iter().map(draft).collect()
+    list.items().iter().take(PAST_THE_LIMIT).map(draft).collect()
 }
 
 fn mark(entry: &Node) -> Mark {

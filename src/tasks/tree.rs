@@ -8,13 +8,14 @@ use std::ops::Range;
 use indexmap::IndexMap;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StructureStyle};
+use serde_saphyr::granit_parser::{Event, ScalarStyle, Span, StructureStyle};
 
 use super::MAX_FILE_BYTES;
+use super::lines::Lines;
 use crate::error::Mistake;
-use crate::yaml;
+use crate::yaml::{self, MAX_DEPTH};
 
-const MAX_DEPTH: usize = 64;
+const MAX_INDENT: usize = 16;
 
 #[derive(Clone, Debug)]
 pub struct Node<'a> {
@@ -91,25 +92,28 @@ impl<'a> Node<'a> {
 
     /// Any value, for an agent to read.
     pub fn prose(&self) -> String {
-        let lines: Vec<String> = match &self.value {
-            Value::Null | Value::Text(_) => return self.as_str().unwrap_or_default().to_owned(),
-            Value::List(items) => {
-                items.iter().map(|item| format!("- {}", item.prose().replace('\n', "\n  "))).collect()
-            }
-            Value::Map(fields) => {
-                fields.iter().map(|it| format!("{}: {}", it.key, it.node.prose().replace('\n', "\n  "))).collect()
-            }
-        };
-        lines.join("\n")
+        let mut prose = String::new();
+        self.write_prose(&mut prose, "\n");
+        prose
+    }
+
+    /// `line_break` ends with the indent, which stops growing where it would outweigh the text.
+    fn write_prose(&self, prose: &mut String, line_break: &str) {
+        if let Some(text) = self.as_str() {
+            return prose.push_str(&text.replace('\n', line_break));
+        }
+        let inner = format!("{line_break}{}", if line_break.len() < MAX_INDENT { "  " } else { "" });
+        let items = self.items().iter().map(|item| ("", "- ", item));
+        let members = items.chain(self.fields().iter().map(|field| (&*field.key, ": ", &field.node)));
+        for (at, (key, sign, node)) in members.enumerate() {
+            prose.extend([if at == 0 { "" } else { line_break }, key, sign]);
+            node.write_prose(prose, &inner);
+        }
     }
 }
 
 fn too_deep(text: &str, at: usize) -> Mistake {
-    Mistake::new(
-        Lines::new(text).at(at),
-        "the file is nested too deeply, or its aliases expand too far",
-        format!("keep to {MAX_DEPTH} levels, and write out what the aliases stand for"),
-    )
+    yaml::too_deep(Lines::new(text).at(at))
 }
 
 /// The JSON value in `part`, which is a slice of `text`.
@@ -170,7 +174,7 @@ pub fn yaml(text: &str) -> Result<Node<'_>, Mistake> {
     // Bytes in the tree, and those among them that were copied for an anchor or an alias.
     let (mut weight, mut copied) = (0, 0);
     let mut root = None;
-    for event in Parser::new_from_str(text) {
+    for event in yaml::events(text) {
         let (event, span) = event.map_err(|error| unreadable(text, &error.to_string()))?;
         let span = bytes(span);
         let before = weight;
@@ -266,28 +270,4 @@ fn scalar<'a>(text: &'a str, mut span: Range<usize>, mut value: Cow<'a, str>, st
         span = span.start.min(text[..span.end].trim_end().len())..text[..span.end].trim_end().len();
     }
     Node { span, block, value: Value::Text(value) }
-}
-
-/// Line numbers for offsets, in linear time if these are asked for in order.
-pub struct Lines<'a> {
-    text: &'a str,
-    offset: usize,
-    line: u64,
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(text: &'a str) -> Self {
-        Self { text, offset: 0, line: 1 }
-    }
-
-    pub fn at(&mut self, offset: usize) -> u64 {
-        let breaks = |span: Range<usize>| self.text.as_bytes()[span].iter().filter(|&&it| it == b'\n').count() as u64;
-        self.line = if offset < self.offset {
-            self.line - breaks(offset..self.offset)
-        } else {
-            self.line + breaks(self.offset..offset)
-        };
-        self.offset = offset;
-        self.line
-    }
 }

@@ -9,6 +9,12 @@ use crate::model::paths::PathSet;
 use crate::model::task::{Mark, Task};
 use crate::model::text::{one_line, suggest};
 
+/// Linux takes 128 KiB in one argument.
+const MAX_CHECK_BYTES: usize = 100 << 10;
+const MAX_SCOPE_BYTES: usize = 16 << 10;
+/// Patterns that are each valid can be too much together, but not in a scope as short as this.
+const SURELY_COMPILES_BYTES: usize = 2 << 10;
+
 pub fn check(list: &List, existing: &[Task]) -> Result<(), Fault> {
     let mut graph = Graph::new(list.drafts.iter().map(|draft| &draft.task).chain(existing));
     let mut checked_scopes = HashSet::new();
@@ -48,7 +54,18 @@ fn check_task<'a>(draft: &'a Draft, graph: &Graph, checked_scopes: &mut HashSet<
         let cause = format!("`{}` needs `{}`, and no task has that id", task.id, one_line(need, 80));
         return Err(Mistake::new(draft.needs_line, cause, fix));
     }
+    if task.check.as_ref().is_some_and(|check| check.len() > MAX_CHECK_BYTES || check.contains('\0')) {
+        let cause = format!("this task's `check` has a NUL in it, or is longer than {} KiB", MAX_CHECK_BYTES >> 10);
+        return Err(Mistake::new(draft.line, cause, "put it in a script, and name that"));
+    }
     let fix = "write a path or a pattern from the repository's root, such as src/**";
-    let mut patterns = task.scope.iter().filter(|pattern| checked_scopes.insert(pattern));
-    patterns.try_for_each(|pattern| PathSet::check(pattern)).map_err(|cause| Mistake::new(draft.scope_line, cause, fix))
+    check_scope(&task.scope, checked_scopes).map_err(|cause| Mistake::new(draft.scope_line, cause, fix))
+}
+
+fn check_scope<'a>(scope: &'a [String], checked: &mut HashSet<&'a str>) -> Result<(), String> {
+    match scope.iter().map(String::len).sum() {
+        ..SURELY_COMPILES_BYTES => scope.iter().filter(|it| checked.insert(it)).try_for_each(|it| PathSet::check(it)),
+        SURELY_COMPILES_BYTES..=MAX_SCOPE_BYTES => PathSet::new(scope).map(drop),
+        _ => Err(format!("this task's `scope` is longer than {} KiB", MAX_SCOPE_BYTES >> 10)),
+    }
 }

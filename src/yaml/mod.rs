@@ -9,13 +9,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, Visitor};
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, ScanError, Span};
 use serde_saphyr::{Error, Location, UserMessageFormatter};
 
 pub use self::schema::schema_of;
 use crate::error::Mistake;
-use crate::model::text::{comma_separated, one_line, suggest};
+use crate::model::text::{comma_separated, one_line, pattern, suggest};
 
+/// How deeply any file that a person writes may be nested.
+pub const MAX_DEPTH: usize = 64;
+/// Keys, lists and the like count too, and an alias counts as all that it stands for.
+const MAX_VALUES: usize = 4_000_000;
 const QUOTE_IT: &str = "indent with spaces, and quote text that holds `: ` or starts with one of * [ { ! & @ `";
 
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
@@ -23,10 +28,31 @@ pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
         with_snippet: false,
         strict_booleans: false,
         coerce_quoted_scalars: true,
-        budget: serde_saphyr::budget! { max_events: 8_000_000, max_nodes: 4_000_000 },
+        // The parser would hold a run of comments in memory, and refuse a long one.
+        emit_comments: false,
+        // The library's own limits on aliases would refuse a hundred tasks that share one `check`.
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            max_events: 2 * MAX_VALUES,
+            max_nodes: MAX_VALUES,
+            max_aliases: MAX_VALUES,
+            max_anchors: MAX_VALUES,
+            max_merge_keys: MAX_VALUES,
+            enforce_alias_anchor_ratio: false,
+        },
     };
     let value = serde_saphyr::from_str_with_options(text, options).map_err(|error| explain(&error, text))?;
     swallowed_text(text).map_or(Ok(value), Err)
+}
+
+/// What the parser makes of `text`, without its comments.
+pub fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), ScanError>> {
+    Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false })
+}
+
+pub fn too_deep(line: u64) -> Mistake {
+    let fix = format!("keep to {MAX_DEPTH} levels, and write out what the aliases stand for");
+    Mistake::new(line, "the file is nested too deeply, or its aliases expand too far", fix)
 }
 
 fn explain(error: &Error, text: &str) -> Mistake {
@@ -44,6 +70,9 @@ fn explain(error: &Error, text: &str) -> Mistake {
             "this line has a no-break space, which YAML does not take for a space",
             "type it again",
         );
+    }
+    if line == 1 && text.starts_with("```") {
+        return mistake("this line is a Markdown code fence", "remove it, and the one that closes it");
     }
     match error.original_error() {
         Error::SerdeUnknownField { field, expected, .. } => {
@@ -71,10 +100,11 @@ fn explain(error: &Error, text: &str) -> Mistake {
         Error::SerdeInvalidLength { .. } => {
             mistake("this is a list, where none is expected", "remove the brackets, or quote text that starts with [")
         }
-        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => mistake(
-            "the file is nested too deeply, or its aliases expand too far",
-            "keep to 64 levels, and write out what the aliases stand for",
+        Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. }, .. } => mistake(
+            &format!("the file has too many values: the limit is {MAX_VALUES}"),
+            "split it, or remove what is finished",
         ),
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => too_deep(line),
         other => {
             mistake(&other.render_with_formatter(&UserMessageFormatter), &format!("correct that line: {QUOTE_IT}"))
         }
@@ -84,12 +114,11 @@ fn explain(error: &Error, text: &str) -> Mistake {
 /// Valid YAML that drops part of what its author meant as text: `! grep -r TODO` loses the `!` that
 /// reverses it, and `Fix bug #12` loses its number.
 fn swallowed_text(text: &str) -> Option<Mistake> {
-    static NUMBER_SIGN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\S #\d").expect("the pattern is part of the program"));
+    static NUMBER_SIGN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\S #\d"));
     if !text.contains('!') && !NUMBER_SIGN.is_match(text) {
         return None;
     }
-    Parser::new_from_str(text).map_while(Result::ok).find_map(|(event, span)| {
+    events(text).map_while(Result::ok).find_map(|(event, span)| {
         let Event::Scalar { value, style, tag, .. } = event else { return None };
         let after = text.get(span.end.byte_offset()?..)?.strip_prefix(" #");
         if tag.is_some_and(|tag| !tag.is_yaml_core_schema()) {

@@ -201,13 +201,9 @@ fn the_format_is_told_from_the_content() {
     assert_has(refusal("README.md", "# App\n\nProse.\n"), "there is no task in this file: looked for");
     assert_has(refusal("prd.json", r#"{"userStories": []}"#), "no task in this Ralph file");
     assert_has(refusal("prd.json", &RALPH.replace("false\n", "false,\n")), "prd.json:10: this is not valid JSON");
-}
-
-#[test]
-fn nesting_and_aliases_are_bounded() {
-    let bomb: Vec<String> = (1..30).map(|at| format!("  k{at}: &a{at} [*a{0}, *a{0}, *a{0}]\n", at - 1)).collect();
-    assert_has(refusal("t.yaml", &format!("tasks:\n- completed: &a0 no\n{}", bomb.concat())), "expand too far");
-    assert_has(refusal("t.json", &format!("{{\"a\": {}{}}}", "[".repeat(9999), "]".repeat(9999))), "too deeply");
+    assert_has(refusal("prd.json", &format!("// Ours\n{RALPH}")), "JSON has no comments");
+    assert_has(refusal("prd.json", &RALPH.replacen('{', "{ // Ours", 1)), "JSON has no comments");
+    assert_has(refusal("prd.json", &format!("```json\n{RALPH}```")), "prd.json:1: this line is a Markdown code fence");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod commands;
 mod common;
 mod formats;
 mod issues;
+mod limits;
 mod properties;
 mod writing;
 

@@ -10,8 +10,8 @@ use super::fields::words;
 use super::{Fields, Sheet, Splice};
 use crate::error::Result;
 use crate::model::task::Mark;
-use crate::model::text::fenced;
-use crate::tasks::markdown::{IN_BOX, pattern};
+use crate::model::text::{fenced, pattern};
+use crate::tasks::markdown::IN_BOX;
 use crate::tasks::{Draft, Format, checklist, ralphex, spec_kit};
 
 static BOX: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"\[(?<inside>{})\]\s*", IN_BOX.replace(' ', r"\s"))));

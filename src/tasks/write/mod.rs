@@ -18,12 +18,11 @@ use regex::Regex;
 pub use self::fields::Fields;
 pub use self::splice::Rewrite;
 use self::splice::Splice;
-use super::markdown::pattern;
 use super::{Draft, Format, List, Past, Source, spec_kit};
 use crate::error::{Code, Error, Result};
 use crate::model::ids::{TaskId, digest, title_id};
 use crate::model::task::{Mark, Task};
-use crate::model::text::{one_line, suggest};
+use crate::model::text::{one_line, pattern, suggest};
 
 /// The file that is being changed.
 struct Sheet<'a> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::Splice;
 use super::keys::Keys;
-use crate::tasks::markdown::pattern;
+use crate::model::text::pattern;
 use crate::tasks::tree::Node;
 
 pub struct Pen<'a> {
