@@ -3,6 +3,11 @@
 mod common;
 
 use common::{Project, assert_has};
+use nightloop::model::board::{Board, in_play, widens_play};
+use nightloop::model::ids::{CommitId, TaskId};
+use nightloop::model::record::{Phase, Record, Records};
+use nightloop::model::stage::Duty;
+use nightloop::model::task::Task;
 use serde_json::{Value, json};
 
 const BASE: &str = "nightloop/default/base";
@@ -97,4 +102,50 @@ fn a_numbered_list_that_is_kept_parsed_is_read_again_once_something_has_landed()
 
     let tasks = &project.json(&["task", "list"])["tasks"];
     assert_eq!((column(tasks, "id"), column(tasks, "state")), (json!(["US-001--2"]), json!(["ready"])));
+}
+
+#[test]
+fn a_task_of_an_earlier_run_that_is_rejected_during_this_one_is_done_again() {
+    let project = Project::with_tasks("[a, z]");
+    project.run("all_done");
+    project.tasks("[a, z, b]");
+    project.agent(r#"reached "$NIGHTLOOP_TASK"; wait_for rejected; echo x >"$NIGHTLOOP_TASK.txt""#);
+
+    let night = project.start(&["run", "--json"]);
+    night.wait_for_sign(&project, "b");
+    project.json(&["review", "reject", "a", "-m", "No"]);
+    project.sign("rejected");
+
+    let outcome = night.wait().expect_stop("all_done").json();
+    assert_eq!(outcome["landed"], json!(["b", "a"]));
+    assert_has(&outcome["stop"]["detail"], "3 done");
+}
+
+#[test]
+fn the_tasks_in_play_have_the_states_that_they_have_among_all() {
+    let filed = |task: Task| Record { filed: Some(Box::new(task)), ..Record::default() };
+    let task = |id: &str, milestone: Option<&str>, need: Option<&str>| Task {
+        milestone: milestone.map(Into::into),
+        needs: need.into_iter().map(TaskId::new).collect(),
+        ..Task::new(TaskId::new(id), id)
+    };
+    let done = Record { phase: Phase::Done { commit: CommitId::new("c") }, ..Record::default() };
+    let gates = Task { duty: Duty::Milestone { commits: Vec::new() }, ..task("gates", Some("m"), None) };
+    let listed = ["old", "needed", "needed-by-part"].map(|id| task(id, Some("m"), None));
+    let mut records: Records = listed.iter().map(|task| (task.id.clone(), done.clone())).collect();
+    let listed = [&listed[..], &[task("next", None, Some("needed"))]].concat();
+    let part = task("part", None, Some("needed-by-part"));
+    records.extend([gates, part].map(|task| (task.id.clone(), filed(task))));
+    let open = |tasks: &[Task]| -> Vec<_> {
+        let rows = Board::new(tasks, &records).rows.into_iter().filter(|(_, state)| state.is_open());
+        rows.map(|(task, state)| (task.id.clone(), <&str>::from(state))).collect()
+    };
+
+    let few = in_play(&listed, &records);
+
+    assert_eq!(few, listed[1..]);
+    assert_eq!(open(&few), open(&listed));
+    assert_eq!(open(&few).iter().filter(|(_, state)| *state == "waiting").count(), 2);
+    assert!(widens_play(None, &records["part"]) && widens_play(Some(&done), &Record::default()));
+    assert!(!widens_play(Some(&records["part"]), &records["part"]) && !widens_play(None, &done));
 }

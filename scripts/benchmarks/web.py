@@ -95,8 +95,9 @@ def time_pages(client: Client, done: str) -> None:
             client.stopwatch.note(PAGE, f"the page `{name}`", taken, watch.peak_mb(client.pid))
 
 
-def time_dashboard(aged: Aged, box: Box, stopwatch: Stopwatch, ready: Iterator[str]) -> None:
+def time_dashboard(aged: Aged, box: Box, stopwatch: Stopwatch, ready: Iterator[str], with_pages: bool) -> None:
     with started(box, "serve") as server:
         client = Client(json.loads(next(iter(server.stdout or ())))["url"], server.pid, stopwatch)
         time_routes(client, aged, next(ready))
-        time_pages(client, aged.landed[0].id)
+        if with_pages:
+            time_pages(client, aged.landed[0].id)

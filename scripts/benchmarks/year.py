@@ -23,12 +23,13 @@ Figures = Mapping[str, Figure]
 
 
 def everything(aged: Aged, is_pruned: bool, is_last_use: bool, is_small: bool = False) -> Figures:
+    """The slowest parts are left for a loop's last use."""
     stopwatch = Stopwatch(aged.bench.sizes.year_calls)
     with aged.box("YAML", is_pruned) as box:
         aged.expect_accepted(box, is_pruned)
         timer = Commands(aged, box, stopwatch)
         timer.looks()
-        web.time_dashboard(aged, box, stopwatch, timer.ready)
+        web.time_dashboard(aged, box, stopwatch, timer.ready, with_pages=is_last_use)
         mcp.time_tools(aged, box, stopwatch, timer.ready)
         timer.stepping_in()
         timer.day_shift()

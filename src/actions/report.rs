@@ -1,6 +1,6 @@
 //! `report`: gathers what the journal says of the last run, or of all since a given time.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -106,10 +106,14 @@ pub(super) fn account(store: &Store, period: &[Entry], title: impl Fn(&TaskId) -
         matches!(event, Event::Landed { .. } | Event::AttemptFailed { .. } | Event::AttemptsRefunded { .. })
     });
     let first = period.first().map_or(0, |entry| entry.seq);
-    let (mut before, mut since) = (Experience::default(), Experience::default());
+    let (mut before, mut verdicts) = (Experience::default(), HashMap::new());
     for task in judged.filter_map(Event::task).collect::<HashSet<_>>() {
         store.each(&Filter::task(task).kinds(KINDS), |entry| {
-            if entry.seq < first { &mut before } else { &mut since }.learn(&entry.event);
+            if entry.seq < first {
+                before.learn(&entry.event);
+            } else if let Event::Reviewed { commit, accepted, .. } = entry.event {
+                verdicts.insert(commit, accepted);
+            }
             Ok(())
         })?;
     }
@@ -122,7 +126,7 @@ pub(super) fn account(store: &Store, period: &[Entry], title: impl Fn(&TaskId) -
                 task: task.clone(),
                 attempt: *attempt,
                 commit: commit.clone(),
-                review: since.verdicts.get(commit).map(|&accepted| if accepted { "accepted" } else { "rejected" }),
+                review: verdicts.get(commit).map(|&accepted| if accepted { "accepted" } else { "rejected" }),
             }),
             Event::AttemptFailed { task, attempt, failure, kept } => failed.push(FailedRow {
                 task: task.clone(),
@@ -134,7 +138,7 @@ pub(super) fn account(store: &Store, period: &[Entry], title: impl Fn(&TaskId) -
             _ => {}
         }
     }
-    Ok(Account { landed, failed, metrics: figures(period, &tried_before, &since.verdicts) })
+    Ok(Account { landed, failed, metrics: figures(period, &tried_before, &verdicts) })
 }
 
 /// What the journal had to teach up to an entry, which is known by its time too in case the store is replaced.
@@ -146,7 +150,7 @@ struct Learnt {
 
 /// Reads only the entries since the last time that there were many to read.
 fn experience(lp: &Loop, store: &Store) -> Result<Experience> {
-    let cache = lp.places.state.join(concat!("experience-", env!("CARGO_PKG_VERSION"), ".cache"));
+    let cache = lp.places.state.join(concat!("experience-2-", env!("CARGO_PKG_VERSION"), ".cache"));
     let cached = std::fs::read(&cache).ok().and_then(|bytes| postcard::from_bytes::<Learnt>(&bytes).ok());
     let (mut learnt, mut read) = (cached.unwrap_or_default(), 0);
     let after = |learnt: &Learnt| learnt.up_to.map_or(0, |(seq, _)| seq);

@@ -81,7 +81,7 @@ impl Driver<'_> {
 
     /// The commit of a `done` that was cut off before it could record it. Beside a run, no recovery has looked for one.
     fn marked_earlier(&self, base: &CommitId, task: &Task) -> Result<Option<CommitId>> {
-        let commits = self.lp.repo.commits(base, &[&self.lp.source_tip()?.1])?;
+        let commits = self.lp.unpromoted(base, &[&self.lp.source_tip()?.1])?;
         let messages = commits.iter().map(|commit| (&commit.id, commit.message.as_str()));
         let mut landed = standing(messages, &self.lp.settings.name, &Records::new()).landed;
         Ok(landed.remove(&task.id).filter(|(attempt, _)| *attempt == 0).map(|(_, commit)| commit))

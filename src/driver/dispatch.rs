@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::attempt::Turn;
 use super::crew::Crew;
-use super::listing::Look;
+use super::listing::{Known, Look};
 use super::night::Orders;
 use super::queue::Queue;
 use super::repair::Repair;
@@ -139,13 +139,15 @@ impl Driver<'_> {
         if repair.is_none() {
             self.file_what_is_due()?;
         }
-        let listed = self.listed();
-        let (records, busy, streak) = (self.records()?, shift.turns.borrow(), shift.streak.borrow());
-        let board = Board::new(&listed, &records)
-            .only(|task| repair.map_or_else(|| orders.cover(task), |repair| repair.tasks.contains(&task.id)));
+        let (Known { records, in_play, .. }, busy, streak) =
+            (self.known()?, shift.turns.borrow(), shift.streak.borrow());
+        let is_wanted =
+            |task: &Task| repair.map_or_else(|| orders.cover(task), |repair| repair.tasks.contains(&task.id));
+        let board = Board::new(&in_play, &records).only(is_wanted);
         let mut ready: Vec<&Task> = board.ready().into_iter().filter(|task| !busy.contains_key(&task.id)).collect();
         if ready.is_empty() && busy.is_empty() {
-            let mut stop = repair.map_or_else(|| board.exhausted(), |repair| repair.otherwise.clone());
+            let exhausted = || Board::new(&self.listed(), &records).only(is_wanted).exhausted();
+            let mut stop = repair.map_or_else(exhausted, |repair| repair.otherwise.clone());
             if let Some(error) = &shift.listing.borrow().problem {
                 stop.detail += &format!("\nThat is of the tasks as they were last read, since {error}");
             }

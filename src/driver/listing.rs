@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use super::Driver;
 use crate::error::{Error, Result};
 use crate::loops::{Loop, Stamp};
+use crate::model::board::{in_play, widens_play};
 use crate::model::record::Records;
 use crate::model::task::Task;
 
@@ -20,13 +21,22 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub struct Listing {
     pub tasks: Rc<Vec<Task>>,
-    /// Those that a board of `tasks` needs, and the revision that they are known to have reached.
-    records: RefCell<Option<(i64, Rc<Records>)>>,
+    known: RefCell<Option<Known>>,
     read_at: Stamp,
     /// A change that has not settled: how the files look, since when, and when they began to change.
     moving: Option<(Stamp, Instant, Instant)>,
     /// Why the files as they now are cannot be read.
     pub problem: Option<Error>,
+}
+
+/// What the store said of a listing's tasks, at `revision` or later.
+#[derive(Clone)]
+pub(super) struct Known {
+    revision: i64,
+    /// What a board of them needs.
+    pub records: Rc<Records>,
+    /// Those that bear on what starts next, which after a year are a small part.
+    pub in_play: Rc<Vec<Task>>,
 }
 
 pub enum Look {
@@ -64,24 +74,33 @@ impl Listing {
             return if now < *begun + PATIENCE { Look::Settling(*since + SETTLING) } else { Look::Same };
         }
         (self.read_at, self.moving) = (stamp, None);
-        self.problem = lp.tasks().map(|tasks| (self.tasks, self.records) = (Rc::new(tasks), RefCell::default())).err();
+        self.problem = lp.tasks().map(|tasks| (self.tasks, self.known) = (Rc::new(tasks), RefCell::default())).err();
         Look::Changed
     }
 }
 
 impl Driver<'_> {
-    /// What a board of [`Self::listed`] needs, as the store now has it. Only changes are read again.
+    /// What a board of [`Self::listed`] needs, as the store now has it.
     pub(super) fn records(&self) -> Result<Rc<Records>> {
+        Ok(self.known()?.records)
+    }
+
+    /// Only changes are read again.
+    pub(super) fn known(&self) -> Result<Known> {
         // Taken before the records are read, so that a change meanwhile shows next time.
         let (listing, revision) = (self.shift.listing.borrow(), self.store.revision()?);
-        let records = match listing.records.take() {
-            Some((seen, mut records)) => {
-                Rc::make_mut(&mut records).extend(self.store.changed_since(seen)?);
-                records
+        let (records, still_in_play) = match listing.known.take() {
+            Some(Known { revision, mut records, in_play }) => {
+                let changed = self.store.changed_since(revision)?;
+                let widens = changed.iter().any(|(task, record)| widens_play(records.get(task), record));
+                Rc::make_mut(&mut records).extend(changed);
+                (records, (!widens).then_some(in_play))
             }
-            None => Rc::new(self.store.outline(&listing.tasks)?),
+            None => (Rc::new(self.store.outline(&listing.tasks)?), None),
         };
-        listing.records.replace(Some((revision, records.clone())));
-        Ok(records)
+        let in_play = still_in_play.unwrap_or_else(|| Rc::new(in_play(&listing.tasks, &records)));
+        let known = Known { revision, records, in_play };
+        listing.known.replace(Some(known.clone()));
+        Ok(known)
     }
 }

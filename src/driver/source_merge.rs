@@ -34,7 +34,7 @@ struct Divergence {
     anchor: CommitId,
     is_rewritten: bool,
     /// Parents first, merges too.
-    own: Vec<Commit>,
+    own: Vec<CommitId>,
     /// Those of `own` that stay unless they turn out to be promoted.
     work: Vec<Commit>,
     /// Those of `own` whose changes `anchor` has, though the source was since rewritten.
@@ -102,20 +102,16 @@ impl Driver<'_> {
         fork: Option<CommitId>,
     ) -> Result<Divergence> {
         let repo = &self.lp.repo;
-        let ids_off_source = |tip: &CommitId| -> Result<HashSet<CommitId>> {
-            Ok(repo.commits(tip, &[source])?.into_iter().map(|commit| commit.id).collect())
-        };
-        let own = repo.commits(base, &[source])?;
-        let own_ids: HashSet<&CommitId> = own.iter().map(|commit| &commit.id).collect();
-        let mut in_anchor = ids_off_source(&anchor)?;
+        let own = repo.commit_ids(&[base], &[source])?;
+        let own_ids: HashSet<&CommitId> = own.iter().collect();
+        let mut in_anchor: HashSet<CommitId> = repo.commit_ids(&[&anchor], &[source])?.into_iter().collect();
+        let former = repo.refs_under(&self.lp.refs.former_source(""))?;
         let mut dropped = in_anchor.clone();
-        for (_, former) in repo.refs_under(&self.lp.refs.former_source(""))? {
-            dropped.extend(ids_off_source(&former)?);
-        }
+        dropped.extend(repo.commit_ids(&former.iter().map(|(_, tip)| tip).collect::<Vec<_>>(), &[source])?);
 
         // A promotion stands for as long as the source keeps the commit in which it was found.
         let mut settled = HashSet::new();
-        for commit in &own {
+        for commit in self.lp.not_named_as_promoted(&own)? {
             match commit.parents.get(1) {
                 Some(found_in) if in_anchor.contains(found_in) => in_anchor.extend(trailers::promoted(&commit.message)),
                 Some(found_in) if !own_ids.contains(found_in) => settled.extend(trailers::promoted(&commit.message)),
@@ -123,12 +119,13 @@ impl Driver<'_> {
             }
         }
         // What a rewritten source once had is its to drop, except for this loop's landings.
-        let is_work = |commit: &&Commit| {
+        let is_work = |commit: &Commit| {
             commit.parents.len() == 1
-                && !settled.contains(&commit.id)
                 && (!dropped.contains(&commit.id) || !landings(&commit.message, &self.lp.settings.name).is_empty())
         };
-        let work = own.iter().filter(is_work).cloned().collect();
+        let unsettled = own.iter().filter(|id| !settled.contains(*id)).map(|id| repo.commit(id));
+        let mut work = unsettled.collect::<Result<Vec<_>>>()?;
+        work.retain(is_work);
         Ok(Divergence { is_rewritten: fork.as_ref() != Some(&anchor), fork, anchor, own, work, in_anchor })
     }
 
@@ -144,14 +141,13 @@ impl Driver<'_> {
         let mut has = in_anchor.clone();
         // Where all was taken up to some commit, that commit is the ancestor, with what repairs settled on the way.
         let first_kept = work.iter().find(|commit| !taken.contains(&commit.id));
-        let all_taken = apart.own.iter().take_while(|commit| first_kept.is_none_or(|kept| kept.id != commit.id));
+        let all_taken = apart.own.iter().take_while(|id| first_kept.is_none_or(|kept| kept.id != **id));
         if let Some(last) = all_taken.last().filter(|_| !apart.is_rewritten)
-            && repo.is_ancestor(anchor, &last.id)?
+            && repo.is_ancestor(anchor, last)?
         {
-            let reached: Vec<CommitId> =
-                repo.commits(&last.id, &[anchor])?.into_iter().map(|commit| commit.id).collect();
+            let reached = repo.commit_ids(&[last], &[anchor])?;
             if reached.iter().any(|id| taken.contains(id)) {
-                ancestor = last.id.clone();
+                ancestor = last.clone();
                 has.extend(reached);
             }
         }

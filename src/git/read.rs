@@ -142,11 +142,20 @@ impl Repo {
 
     /// The commits that `tip` reaches and none of `hidden` does, parents first.
     pub fn commits(&self, tip: &CommitId, hidden: &[&CommitId]) -> Result<Vec<Commit>> {
+        self.commit_ids(&[tip], hidden)?.iter().map(|id| self.commit(id)).collect()
+    }
+
+    /// The same for several tips. With a commit graph, no commit has to be read.
+    pub fn commit_ids(&self, tips: &[&CommitId], hidden: &[&CommitId]) -> Result<Vec<CommitId>> {
         let mut walk = self.reader.0.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-        walk.push(self.oid(tip.as_str())?)?;
-        hidden.iter().try_for_each(|commit| Ok::<_, Error>(walk.hide(self.oid(commit.as_str())?)?))?;
-        walk.map(|id| self.commit(&CommitId::new(id?.to_string()))).collect()
+        for tip in tips {
+            walk.push(self.oid(tip.as_str())?)?;
+        }
+        for commit in hidden {
+            walk.hide(self.oid(commit.as_str())?)?;
+        }
+        walk.map(|id| Ok(CommitId::new(id?.to_string()))).collect()
     }
 
     /// The file, link or folder at `path`.

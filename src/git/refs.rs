@@ -161,6 +161,12 @@ impl Repo {
 
     /// The source that the loop last synced with, and its commit then.
     pub fn last_synced(&self, refs: &Refs) -> Result<Option<(String, CommitId)>> {
+        // Any listing reads all of the repository's packed refs, so the usual answer is tried first.
+        if let Some(branch) = self.current_branch()?
+            && let Some(commit) = self.tip(&refs.synced(&branch))?
+        {
+            return Ok(Some((branch, commit)));
+        }
         Ok(self.refs_under(&refs.synced(""))?.into_iter().next())
     }
 

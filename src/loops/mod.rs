@@ -169,8 +169,20 @@ impl Loop {
 
     /// The commits that `base` has and none of `hidden` does, less those that a sync found promoted in another form.
     pub fn unpromoted(&self, base: &CommitId, hidden: &[&CommitId]) -> Result<Vec<Commit>> {
-        let own = self.repo.commits(base, hidden)?;
-        let settled: HashSet<CommitId> = own.iter().flat_map(|commit| trailers::promoted(&commit.message)).collect();
-        Ok(own.into_iter().filter(|commit| !settled.contains(&commit.id)).collect())
+        self.not_named_as_promoted(&self.repo.commit_ids(&[base], hidden)?)
+    }
+
+    /// Those of `commits`, parents first, that none of them names as promoted. The others are never merges, and are
+    /// not read: where work is promoted by squash, they are all that has ever landed.
+    pub fn not_named_as_promoted(&self, commits: &[CommitId]) -> Result<Vec<Commit>> {
+        let (mut named, mut left) = (HashSet::new(), Vec::new());
+        for id in commits.iter().rev() {
+            if !named.contains(id) {
+                let commit = self.repo.commit(id)?;
+                named.extend(trailers::promoted(&commit.message));
+                left.push(commit);
+            }
+        }
+        Ok(left.into_iter().rev().filter(|commit| !named.contains(&commit.id)).collect())
     }
 }

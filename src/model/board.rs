@@ -174,6 +174,24 @@ fn filed<'a>(listed: &[Task], records: &'a Records) -> Vec<&'a Task> {
     filed
 }
 
+/// `listed` without the landed tasks on which no other's state depends. A board of these has the same open rows as one of
+/// all, until a record changes in a way that [`widens_play`].
+pub fn in_play(listed: &[Task], records: &Records) -> Vec<Task> {
+    let has_landed = |task: &Task| {
+        records.get(&task.id).is_some_and(|record| matches!(record.phase, Phase::Done { .. }) && record.filed.is_none())
+    };
+    let others = filed(listed, records).into_iter().chain(listed).filter(|task| !has_landed(task));
+    let needed: HashSet<&TaskId> = others.flat_map(|task| &task.needs).collect();
+    listed.iter().filter(|task| !has_landed(task) || needed.contains(&task.id)).cloned().collect()
+}
+
+/// Whether a landed task has opened again, or the driver has filed one, which may need any.
+pub fn widens_play(before: Option<&Record>, after: &Record) -> bool {
+    let is_done = |record: &Record| matches!(record.phase, Phase::Done { .. });
+    (before.is_some_and(is_done) && !is_done(after))
+        || before.and_then(|record| record.filed.as_ref()) != after.filed.as_ref()
+}
+
 /// The state before `needs` are taken into account.
 fn own_state(task: &Task, records: &Records) -> State {
     let record = records.get(&task.id);

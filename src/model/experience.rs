@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::attempt::Cause;
 use super::calendar::spoken;
 use super::event::Event;
-use super::ids::{CommitId, TaskId};
+use super::ids::{TaskId, digest};
 use super::stage::Part;
 
 /// Below this many cases the journal is not asked for a threshold.
@@ -24,8 +24,8 @@ pub const KINDS: &[&str] =
 pub struct Experience {
     /// Attempts used by each task since it last landed.
     pub used: HashMap<TaskId, u32>,
-    /// Whether each reviewed commit was accepted.
-    pub verdicts: HashMap<CommitId, bool>,
+    /// Whether each reviewed commit was accepted, by a digest that is far quicker to load than its id.
+    verdicts: HashMap<u64, bool>,
     /// By a task's nth used attempt: how many landed, and how many there were.
     by_attempt: BTreeMap<u32, (usize, usize)>,
     /// The attempt of each task's latest claim, which says nothing of the night's thresholds.
@@ -95,7 +95,10 @@ impl Experience {
                 self.longest_recovered = self.longest_recovered.max(std::mem::take(&mut self.streak));
                 self.landings += 1;
             }
-            Event::Reviewed { commit, accepted, .. } => _ = self.verdicts.insert(commit.clone(), *accepted),
+            Event::Reviewed { commit, accepted, .. } => {
+                let key = u64::from_str_radix(&digest([commit.as_str()])[..16], 16).unwrap_or_default();
+                self.verdicts.insert(key, *accepted);
+            }
             _ => {}
         }
     }
