@@ -122,11 +122,6 @@ impl Store {
         Ok(latest)
     }
 
-    /// Passes each entry of these kinds to `visit`, oldest first.
-    pub fn each_of(&self, kinds: &[&str], visit: impl FnMut(Entry) -> Result<()>) -> Result<()> {
-        self.each(&Query { kinds, ..Query::default() }, visit)
-    }
-
     /// Grows with every change.
     pub fn revision(&self) -> Result<i64> {
         Ok(self.db.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get(0))?)
