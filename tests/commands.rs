@@ -183,3 +183,31 @@ fn the_demo_shows_a_landing_a_retry_and_a_hold_and_its_commands_work() {
     }
     assert_eq!(project.json(&["status", "-C", demo["path"].as_str().unwrap()])["done"], 3);
 }
+
+#[test]
+fn a_config_past_a_limit_is_refused_with_its_line() {
+    let many: Vec<String> = (0..1001).map(|number| format!("src/{number}/*.rs")).collect();
+    for (keys, says) in [
+        (format!("protect: [{}]", many.join(", ")), "too many"),
+        (format!("cache: [{}]", "a".repeat(1001)), "longer than 1000 bytes"),
+        (format!("setup: {}", "a".repeat(101 << 10)), "longer than 100 KiB"),
+        (r#"gates: {test: "a\0b"}"#.into(), "holds a NUL"),
+    ] {
+        let project = Project::with_tasks("[a]");
+        project.config(&keys);
+        let said = project.call(&["run"]).expect_code(2).stderr;
+        assert_has(&said, "nightloop.yaml:1: ");
+        assert_has(&said, says);
+    }
+}
+
+#[test]
+fn a_prompt_that_loops_without_end_is_refused_before_any_session() {
+    let project = Project::with_tasks("[a]");
+    project.write(
+        ".nightloop/prompts/implement.md",
+        &("{% for n in range(9999) %}".repeat(3) + &"{% endfor %}".repeat(3)),
+    );
+
+    assert_has(project.call(&["run"]).expect_code(2).stderr, "implement.md:1: ");
+}

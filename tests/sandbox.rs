@@ -7,6 +7,7 @@ mod common;
 mod environment;
 #[path = "sandbox/secrets.rs"]
 mod secrets;
+mod stand_in;
 
 use std::fs;
 use std::path::Path;
@@ -28,6 +29,7 @@ under_each_mechanism! {
     nothing_writes_outside_its_own_worktree,
     credential_stores_cannot_be_read,
     a_credential_store_behind_a_link_cannot_be_read,
+    a_cli_reads_only_the_dotenv_files_that_it_is_given,
     the_drivers_environment_cannot_be_read_from_proc,
     a_refused_write_names_the_setting_and_the_setting_allows_it,
     sandbox_read_opens_one_hidden_path_for_reading_only,
@@ -147,6 +149,19 @@ fn a_credential_store_behind_a_link_cannot_be_read(mechanism: &str) {
     });
 
     assert_each_said(&probed, "vimrc");
+}
+
+fn a_cli_reads_only_the_dotenv_files_that_it_is_given(mechanism: &str) {
+    let project = Project::with_tasks("[a]");
+    project.write(".env", "LIVE=withheld\n");
+    project.write(".env.test", "TEST=given\n");
+    confine(&project, mechanism, "agent: claude\ncopy: [.env.test]");
+    let script = format!("cat {0}/.env {0}/README.md .env.test >$SHARED/seen; work; finish", project.repo.display());
+    stand_in::claude(&project, &script);
+
+    project.run("all_done");
+
+    assert_eq!(fs::read_to_string(project.shared.join("seen")).unwrap(), "A project.\nTEST=given\n");
 }
 
 fn the_drivers_environment_cannot_be_read_from_proc(mechanism: &str) {

@@ -12,6 +12,9 @@ use crate::model::ids::{CommitId, TaskId};
 use crate::model::task::Task;
 use crate::model::text::fenced;
 
+/// A template that takes more is taken to loop without end.
+const MAX_STEPS: u64 = 1_000_000;
+
 pub const BUILT_IN: &str = include_str!("../../prompts/implement.md");
 
 /// What a template can use. Its values are inserted as text, and never read as a template.
@@ -67,6 +70,7 @@ pub fn render(template: &str, context: &impl Serialize) -> Result<String, Mistak
             |syntax| {
                 engine.set_syntax(syntax);
                 engine.set_undefined_behavior(UndefinedBehavior::Strict);
+                engine.set_fuel(Some(MAX_STEPS));
                 engine.add_filter("fenced", fenced);
                 engine.add_template("task.md", include_str!("../../prompts/task.md"))?;
                 engine.render_str(template, Serde(context))

@@ -145,7 +145,7 @@ pub(super) fn settings(name: String, keys: Section, line: u64, first_slot: usize
         budget,
         task_budget,
         failure_streak: count(&keys.failure_streak, "failure_streak", 10, 10_000)?.into(),
-        notify: keys.notify.map(|notify| notify.value),
+        notify: values::optional_command(keys.notify)?,
         auto_promote: keys.promote.is_some_and(|choice| choice.value == Promote::Auto),
         gates,
         milestone_gates,
@@ -160,7 +160,7 @@ pub(super) fn settings(name: String, keys: Section, line: u64, first_slot: usize
             Some(_) => values::each(&keys.backoff, values::parse_duration)?,
             None => vec![Duration::from_secs(5), Duration::from_secs(30), minutes(5)],
         },
-        setup: keys.setup.map(|setup| setup.value).filter(|setup| !setup.trim().is_empty()),
+        setup: values::optional_command(keys.setup)?,
         copy: patterns(&keys.copy)?,
         cache: patterns(&keys.cache)?,
         protect: [FILE_NAME.to_owned(), LOCK_NAME.to_owned(), prompts.clone()]
@@ -199,7 +199,7 @@ fn gate(name: String, entry: Spanned<Either<GateEntry>>, default_timeout: Durati
     }
     Ok(Gate {
         name,
-        run,
+        run: values::command(run, line)?,
         retries: retries.into(),
         exclusive,
         at_milestone: when == Some(When::Milestone),

@@ -13,6 +13,10 @@ use crate::model::stage::Field;
 use crate::model::text::suggest;
 use crate::yaml::{Either, Words, line_of};
 
+const MAX_PATTERNS: usize = 1000;
+/// Linux refuses an argument of 128 KiB.
+const MAX_COMMAND_BYTES: usize = 100 << 10;
+
 pub fn parse_duration(text: &str, line: u64) -> Result<Duration, Mistake> {
     let wrong = || {
         Mistake::new(
@@ -59,12 +63,30 @@ pub fn each<T>(key: &Key<Words>, read: impl Fn(&str, u64) -> Result<T, Mistake>)
 }
 
 pub fn patterns(key: &Key<Words>) -> Result<Vec<String>, Mistake> {
-    each(key, |pattern, line| {
-        PathSet::new([pattern]).map_err(|cause| {
+    let patterns = each(key, |pattern, line| {
+        PathSet::check(pattern).map_err(|cause| {
             Mistake::new(line, cause, "write a path or a pattern from the repository's root, such as docs/**")
         })?;
         Ok(pattern.trim_start_matches("./").trim_matches('/').to_owned())
-    })
+    })?;
+    if patterns.len() > MAX_PATTERNS || PathSet::new(&patterns).is_err() {
+        let cause = format!("these patterns are too many or too long to match; the limit is {MAX_PATTERNS} usual ones");
+        return Err(Mistake::new(key.as_ref().map_or(1, line_of), cause, "name their folders in place of each file"));
+    }
+    Ok(patterns)
+}
+
+pub fn command(text: String, line: u64) -> Result<String, Mistake> {
+    if text.len() > MAX_COMMAND_BYTES || text.contains('\0') {
+        let cause = format!("this command is longer than {} KiB, or holds a NUL", MAX_COMMAND_BYTES >> 10);
+        return Err(Mistake::new(line, cause, "put it in a script, and name that"));
+    }
+    Ok(text)
+}
+
+/// A blank one is none.
+pub fn optional_command(key: Key<String>) -> Result<Option<String>, Mistake> {
+    key.filter(|text| !text.value.trim().is_empty()).map(|text| command(text.value.clone(), line_of(&text))).transpose()
 }
 
 /// One name is taken whole, commas and all.

@@ -2,6 +2,8 @@
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
+const MAX_PATTERN_BYTES: usize = 1000;
+
 /// Patterns from the repository's root. `*` stays within a folder, `**` crosses folders, and a
 /// pattern that matches a folder matches all that is in it.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +37,9 @@ impl PathSet {
 }
 
 fn globs(written: &str) -> Result<Vec<Glob>, String> {
+    if written.len() > MAX_PATTERN_BYTES {
+        return Err(format!("a pattern is longer than {MAX_PATTERN_BYTES} bytes"));
+    }
     let pattern = written.trim_start_matches("./").trim_matches('/');
     if pattern.is_empty() || pattern.starts_with('!') || pattern.split('/').any(|part| part == "..") {
         return Err(format!("`{written}` is not a pattern for paths inside the repository"));

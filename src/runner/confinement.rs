@@ -126,9 +126,16 @@ impl Confinement {
         self.sandbox.wrapper(&self.policy(Some(tree), checkout))
     }
 
-    /// For a session.
+    /// For a session. A `command` agent is the user's own program, and may keep its keys in the checkout's `.env`.
     pub fn for_agent(&self, tree: &Worktree, agent: &Agent) -> Result<Wrapper> {
-        self.with_home_of(agent, self.policy(Some(tree), Access::Read))
+        let mut policy = self.policy(Some(tree), Access::Read);
+        if let (Program::Cli(_), Some(checkout)) = (&agent.program, &self.checkout) {
+            let is_dotenv = |path: &PathBuf| {
+                path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".env")) && path.is_file()
+            };
+            policy = policy.with(Access::Hidden, files::list(checkout)?.into_iter().filter(is_dotenv));
+        }
+        self.with_home_of(agent, policy)
     }
 
     /// For asking the CLI about itself. OpenCode cannot even give its version with no `tmp` to write in.
