@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Doing, Error, Result};
 use crate::files;
 
-const POLL: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// Held until it is dropped.
 pub type FileLock = fd_lock::RwLock<File>;
@@ -29,11 +29,13 @@ pub fn try_take(path: &Path) -> Result<Option<FileLock>> {
 
 /// Waits for its turn, however long that takes.
 pub async fn take(path: &Path) -> Result<FileLock> {
+    let mut pause = Duration::from_millis(5);
     loop {
-        match try_take(path)? {
-            Some(lock) => return Ok(lock),
-            None => tokio::time::sleep(POLL).await,
+        if let Some(lock) = try_take(path)? {
+            return Ok(lock);
         }
+        tokio::time::sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
 

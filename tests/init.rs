@@ -182,7 +182,7 @@ fn settings_for_this_machine_are_passed_on_and_other_secrets_are_not() {
     project.write(".env.test", "DATABASE_URL=postgres://a:b@localhost:5432/c\r\nSECRET_KEY=own\r\nMAIL_PASSWORD=\r\n");
     project.write(".env", "GEMINI_API_KEY=billed\n");
     project.write(".env.local", "DATABASE_URL=postgres://a:b@localhost.example.invalid/c\n");
-    std::fs::write(project.repo.join(".env.testing"), b"# Caf\xe9\nSTRIPE_KEY=billed\n").unwrap();
+    std::fs::write(project.repo.join(".env.test.local"), b"# Caf\xe9\nSTRIPE_KEY=billed\n").unwrap();
     project.set_env("QUEUE_URL", "amqp://a:b@127.0.0.1");
     project.set_env("LIVE_URL", "postgres://a:b@db.example.invalid/c");
     project.set_env("OTHER_URL", "postgres://a:b@/c?host=db.example.invalid");
@@ -192,7 +192,7 @@ fn settings_for_this_machine_are_passed_on_and_other_secrets_are_not() {
     assert_eq!((&found["copy"], &found["env"]), (&json!([".env.test"]), &json!(["QUEUE_URL"])));
     assert_has(&found["next"], ".env is not copied to the worktrees, as GEMINI_API_KEY");
     assert_has(&found["next"], ".env.local is not copied");
-    assert_has(&found["next"], ".env.testing is not copied to the worktrees, as STRIPE_KEY");
+    assert_has(&found["next"], ".env.test.local is not copied to the worktrees, as STRIPE_KEY");
 }
 
 #[test]

@@ -279,3 +279,27 @@ fn the_log_of_unattended_runs_keeps_only_its_newer_lines() {
     let kept = std::fs::read_to_string(project.repo.join(".git/nightloop/default/logs/unattended.log")).unwrap();
     assert!((4900..=5000).contains(&kept.len()) && kept.starts_with("line ") && lines.ends_with(&kept), "{kept}");
 }
+
+#[test]
+fn a_run_that_starts_while_a_command_is_landing_kept_work_waits_for_it() {
+    let project = Project::with_tasks("[a]");
+    project.write("tests/answer", "42\n");
+    project.write("answer", "42\n");
+    project.commit("Add a test");
+    let pause = "[[ ! -e $SHARED/slow || $NIGHTLOOP_TASK != a ]] || { touch $SHARED/gating; until [[ -e $SHARED/go ]]; do sleep 0.02; done; }";
+    project.config(&format!("gates: {{test: '{pause}; cmp answer tests/answer'}}"));
+    project.agent(r#"if [[ $NIGHTLOOP_TASK == a ]]; then echo 43 | tee answer >tests/answer; else touch b.txt; fi"#);
+    project.run("needs_human");
+    project.tasks("[a, b]");
+    project.sign("slow");
+    let unblock = project.start(&["unblock", "a", "--allow-test-changes"]);
+    unblock.wait_for_sign(&project, "gating");
+
+    let night = project.start(&["run", "--json"]);
+    night.wait_for_line("a run is waiting for the command");
+    project.sign("go");
+
+    unblock.wait().expect_code(0);
+    night.wait().expect_stop("all_done");
+    assert_eq!(project.landed(), ["a", "b"]);
+}

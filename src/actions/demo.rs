@@ -22,7 +22,7 @@ const PROJECT: &[(&str, &str)] = &[
     ("scripted-agent.sh", include_str!("../../demo/scripted-agent.sh")),
 ];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Demo {
     pub path: PathBuf,
     pub scripted: bool,
@@ -32,7 +32,7 @@ pub struct Demo {
 }
 
 /// A way to look further.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Suggestion {
     pub command: String,
     pub shows: &'static str,

@@ -19,7 +19,7 @@ use crate::model::trailers::is_failed_attempt;
 use crate::store::{Filter, Store};
 use crate::{file_lock, files};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Sweep {
     pub applied: bool,
     /// Deleted, or to be deleted by `--apply`.
@@ -27,7 +27,7 @@ pub struct Sweep {
     pub spared: Vec<Item>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Item {
     pub kind: &'static str,
     pub name: String,

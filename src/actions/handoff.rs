@@ -123,11 +123,12 @@ fn for_journal(driver: &Driver<'_>, text: &str) -> Result<String> {
     Ok(driver.mask(&said(text)?))
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Briefing {
     pub task: TaskId,
     pub epoch: u32,
     pub worktree: PathBuf,
+    #[schemars(with = "String")]
     pub expires: Timestamp,
     #[serde(flatten)]
     pub packet: Packet,
@@ -154,11 +155,12 @@ pub struct Progress {
     pub open: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Checkpointed {
     pub task: TaskId,
     /// Null if the files are the base's.
     pub commit: Option<CommitId>,
+    #[schemars(with = "String")]
     pub expires: Timestamp,
     /// Files that cannot be part of a commit, and why. They are still in the worktree.
     pub unsaved: Option<String>,
@@ -204,7 +206,7 @@ pub struct Submission {
     pub allow_test_changes: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Landed {
     pub task: TaskId,
     pub attempt: u32,
@@ -279,7 +281,7 @@ fn not_landed(ticket: &Ticket, failure: &Failure) -> Error {
     Error::new(Code::SubmitFailed, message, next)
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Released {
     pub task: TaskId,
     /// Where its work is kept; null if there is none.

@@ -31,11 +31,12 @@ tasks:
     # needs: [another-id]
 ";
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Initialised {
     pub created: Vec<String>,
     pub tasks: String,
     pub agent: String,
+    #[schemars(with = "std::collections::BTreeMap<String, String>")]
     pub gates: IndexMap<String, String>,
     pub setup: Option<String>,
     pub cache: Vec<String>,

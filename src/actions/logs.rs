@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(200);
 const MAX_LINE_BYTES: u64 = 1 << 20;
 const ATTEMPT_LOGS: [&str; 5] = ["before.log", "session.log", "gates.log", "review-tests.log", "review.log"];
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Line<'a> {
     pub file: &'a Path,
     pub line: &'a str,

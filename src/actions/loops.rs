@@ -14,24 +14,25 @@ use crate::model::text::suggest;
 
 const ENTRY: &str = "loop.json";
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Known {
     #[serde(rename = "loop")]
     pub name: String,
     pub path: PathBuf,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Loops {
     pub loops: Vec<LoopRow>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct LoopRow {
     #[serde(flatten)]
     pub known: Known,
     pub last_run: Option<LastRun>,
     /// A scheduled run that did not start.
+    #[schemars(with = "Option<String>")]
     pub missed: Option<jiff::Timestamp>,
     /// Why the loop cannot be read, as when its repository is gone.
     pub problem: Option<String>,

@@ -9,14 +9,13 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use crate::clock;
-use crate::driver::{Observer, Outcome};
+use crate::driver::{Observer, Outcome, notice_outside_run};
 use crate::error::{Code, Error};
 use crate::loops::Loop;
 use crate::model::event::{Entry, Event};
 use crate::model::secrets::Mask;
 use crate::model::text::one_line;
 use crate::process::{environment, notifier};
-use crate::store::Store;
 
 /// Notifications keep their order unless one takes longer than this.
 const HEAD_START: Duration = Duration::from_secs(2);
@@ -33,9 +32,7 @@ impl<'a> Notifying<'a> {
         let (outbox, mut inbox) = unbounded_channel::<Value>();
         let deliver = async move |command: &str, event: Value| {
             let Err(why) = notifier::send(command, &lp.repo.checkout, &event.to_string()).await else { return };
-            let notice = Event::Notice { text: Mask::new(environment::all()).text(&format!("`notify` failed: {why}")) };
-            let entries = Store::open(&lp.places.store()).and_then(|store| store.append(None, vec![notice]));
-            entries.iter().flatten().for_each(|entry| inner.entry(entry));
+            notice_outside_run(lp, inner, Mask::new(environment::all()).text(&format!("`notify` failed: {why}")));
         };
         let deliveries = async move {
             let Some(command) = &lp.settings.notify else { return };

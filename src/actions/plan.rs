@@ -19,7 +19,7 @@ use crate::model::task::Task;
 use crate::model::text::one_line;
 use crate::{config, files};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Plan {
     /// What `--accept` takes: the id of the task that it splits, if it does.
     pub plan: TaskId,

@@ -24,7 +24,7 @@ pub enum How {
     PullRequest,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Promoted {
     pub source: String,
     pub commit: CommitId,

@@ -22,12 +22,12 @@ const MAX_DIFF_BYTES: usize = 256 << 10;
 /// Starting git costs more than a usual patch does.
 const PATCHES_AT_ONCE: usize = 100;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Pending {
     pub commits: Vec<Unreviewed>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Unreviewed {
     pub task: TaskId,
     pub title: String,

@@ -9,6 +9,7 @@ use super::person::{POLL, Person};
 use super::request::{Answer, once};
 use super::status::last_run;
 use super::{Target, View, loops, report};
+use crate::clock;
 use crate::driver::{Checker, Driver, Halt, Listing, Observer, Orders, Outcome};
 use crate::error::{Error, Result};
 use crate::loops::{DriverLock, Loop};
@@ -32,7 +33,7 @@ pub async fn run(
     observer: &dyn Observer,
     cancel: &CancellationToken,
 ) -> Result<Outcome> {
-    let target = narrowed(target, &request.tasks).await?;
+    let (given, target) = (clock::now(), narrowed(target, &request.tasks).await?);
     let lp = target.open()?;
     let (notifying, deliveries) = Notifying::new(&lp, observer);
     let night = async {
@@ -40,14 +41,14 @@ pub async fn run(
             let listing = Listing::read(&lp)?;
             let tasks =
                 if request.tasks.is_empty() { Vec::new() } else { chosen(&View::of(&target).await?, &request.tasks)? };
-            let mut driver = match Driver::open(&lp, &notifying, cancel).await {
+            let mut driver = match Driver::open_for_run(&lp, &notifying, cancel).await {
                 Ok(driver) => driver,
                 Err(error) => return Outcome::of_failed_start(&lp, error),
             };
             // None of these is worth a night: they only keep tidy, or show what the store has too.
             let _ = log::trim(&lp.places.unattended_log(), lp.settings.limits.log);
             let _ = loops::remember(&lp);
-            let outcome = driver.run(listing, &Orders { tasks, until: request.until }).await?;
+            let outcome = driver.run(listing, &Orders { tasks, until: request.until, given }).await?;
             let _ = report::write(&lp, &driver.listed(), &driver.store, outcome.run);
             Ok(outcome)
         }
@@ -144,7 +145,7 @@ async fn running(lp: &Loop) -> Result<Option<i32>> {
     Ok(None)
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Stopped {
     /// The loops that had a driver running.
     pub stopped: Vec<String>,

@@ -29,7 +29,7 @@ struct Installed {
     since: Timestamp,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct Schedule {
     /// `installed`, `printed`, `removed`, `absent`, or `lost` if the scheduler no longer has it.
     pub state: &'static str,

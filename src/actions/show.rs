@@ -21,7 +21,7 @@ use crate::model::task::Task;
 use crate::model::usage::Usage;
 use crate::store::{Filter, Store};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Shown {
     #[serde(flatten)]
     pub row: TaskRow,
@@ -40,7 +40,7 @@ pub struct Shown {
 }
 
 /// What the journal does not have is null.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct AttemptRow {
     pub attempt: u32,
     pub run: Option<i64>,
@@ -48,6 +48,7 @@ pub struct AttemptRow {
     pub agent: Option<String>,
     /// The runner and its node; null on this machine.
     pub node: Option<String>,
+    #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,
     pub seconds: Option<f64>,
     #[serde(flatten)]
@@ -67,7 +68,7 @@ pub struct AttemptRow {
 }
 
 /// A reviewer's session on an attempt.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct ReviewRow {
     pub agent: String,
     /// It was asked only whether the changes to tests are called for.

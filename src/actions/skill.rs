@@ -12,7 +12,7 @@ use crate::loops::Loop;
 
 const TEXT: &str = include_str!("../../skills/nightloop/SKILL.md");
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Skill {
     /// From the repository's root.
     pub skill: String,

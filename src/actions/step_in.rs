@@ -181,7 +181,7 @@ pub async fn try_out(target: &Target, id: &str, attempt: Option<u32>, keep: bool
     driver.try_out(&task, kept.as_ref(), keep).await
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Synced {
     pub base: String,
     pub commit: CommitId,

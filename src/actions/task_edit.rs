@@ -95,7 +95,7 @@ impl From<NewTask> for Fields {
     }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Added {
     pub added: Vec<TaskId>,
     pub file: String,
@@ -103,7 +103,7 @@ pub struct Added {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Edited {
     pub id: String,
     pub file: String,
@@ -114,7 +114,7 @@ pub struct Edited {
     pub note: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Ticked {
     pub ticked: Vec<TaskId>,
     pub files: Vec<String>,

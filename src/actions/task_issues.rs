@@ -14,7 +14,7 @@ const ORIGIN: &str = "From ";
 /// GitHub allows 65,536 characters.
 const MAX_BODY_BYTES: usize = 1 << 18;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Imported {
     #[serde(flatten)]
     pub added: Added,

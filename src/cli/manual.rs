@@ -27,7 +27,7 @@ fn public() -> Command {
         .subcommand_required(true)
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 pub struct Generated {
     text: String,
 }

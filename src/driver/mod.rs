@@ -57,7 +57,7 @@ pub use self::recovery::learn_from_git;
 use self::runners::Runners;
 pub use self::save::holds_unsaved_work;
 use self::seat::Seat;
-pub use self::seat::open_journal;
+pub use self::seat::{notice_outside_run, open_journal};
 use self::shift::Shift;
 pub use self::trying::{Prospect, Tried};
 use crate::error::{Code, Error, Result};

@@ -1,5 +1,6 @@
 //! A run from its start to its one stop reason.
 
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::Serialize;
 
@@ -27,6 +28,8 @@ pub struct Orders {
     pub tasks: Vec<TaskId>,
     /// In place of the config's.
     pub until: Option<Until>,
+    /// What `until` counts from, though the run may have had to wait since.
+    pub given: Timestamp,
 }
 
 #[derive(Debug, Serialize, schemars::JsonSchema)]
@@ -60,7 +63,7 @@ impl Driver<'_> {
         let run = self.store.latest(&["run_started"])?.and_then(|entry| entry.run).unwrap_or(0) + 1;
         let until = orders.until.or(self.lp.settings.until);
         self.shift =
-            Shift::new(&self.lp.settings, until.and_then(|until| until.deadline(clock::now(), &TimeZone::system())));
+            Shift::new(&self.lp.settings, until.and_then(|until| until.deadline(orders.given, &TimeZone::system())));
         self.run = Some(run);
         self.shift.listing.replace(listing);
 

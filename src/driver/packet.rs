@@ -20,7 +20,7 @@ const BYTES_A_TOKEN: usize = 4;
 /// Less of a failure's output than this would only mislead.
 const MIN_OUTPUT_BYTES: usize = 200;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Packet {
     pub text: String,
     /// Of `text`, in hex.
@@ -30,7 +30,7 @@ pub struct Packet {
     pub omitted: Vec<Omission>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Size {
     pub bytes: usize,
     pub estimated_tokens: usize,
@@ -38,7 +38,7 @@ pub struct Size {
     pub budget: Option<usize>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Omission {
     pub part: &'static str,
     pub why: String,

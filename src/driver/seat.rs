@@ -10,6 +10,7 @@ use crate::error::{Code, Doing, Result};
 use crate::file_lock;
 use crate::git::Fittings;
 use crate::loops::{DriverLock, Loop};
+use crate::model::event::Event;
 use crate::model::secrets::Mask;
 use crate::runner::{self};
 use crate::store::Store;
@@ -31,6 +32,14 @@ impl<'a> Driver<'a> {
     /// which nothing could land.
     pub async fn open(lp: &'a Loop, observer: &'a dyn Observer, cancel: &CancellationToken) -> Result<Self> {
         Self::take_over(lp, observer, cancel, true).await
+    }
+
+    /// The same for a run, which waits for a person's command that has the lock.
+    pub async fn open_for_run(lp: &'a Loop, observer: &'a dyn Observer, cancel: &CancellationToken) -> Result<Self> {
+        let say =
+            |pid| notice_outside_run(lp, observer, format!("a run is waiting for the command that is process {pid}"));
+        let (lock, survivors) = DriverLock::take_for_run(lp, cancel, say).await?;
+        Self::seated(lp, observer, cancel, Seat::Driving { _lock: lock, checks_journal: true }, survivors).await
     }
 
     async fn take_over(
@@ -152,6 +161,12 @@ impl<'a> Driver<'a> {
     pub(super) fn is_beside_a_run(&self) -> Result<bool> {
         Ok(matches!(self.seat, Seat::Visiting(_)) && DriverLock::holder(self.lp)?.is_some())
     }
+}
+
+/// Journals `text` if the loop has a store that can be written to.
+pub fn notice_outside_run(lp: &Loop, observer: &dyn Observer, text: String) {
+    let entries = lp.store().ok().flatten().map(|store| store.append(None, vec![Event::Notice { text }]));
+    entries.iter().flatten().flatten().for_each(|entry| observer.entry(entry));
 }
 
 /// The store and the mask, for a command that only writes to the journal and so needs no sandbox.

@@ -16,7 +16,7 @@ use crate::model::task::Task;
 use crate::runner::Place;
 use crate::{clock, files};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Tried {
     pub task: TaskId,
     /// Null if the task has no kept attempt, and the base alone was tried.

@@ -13,7 +13,7 @@ use crate::git::pack::Borrowed;
 use crate::model::ids::{CommitId, digest};
 use crate::{files, yaml};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lock {
     pub git: String,

@@ -15,7 +15,7 @@ use super::ids::{CommitId, digest};
 use super::record::{OutOfTurn, Phase, Record, Review};
 use super::task::Task;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Claim {
     pub holder: String,
     pub epoch: u32,
@@ -25,7 +25,9 @@ pub struct Claim {
     /// From [`task_digest`], as the task was when it was claimed.
     pub task_digest: String,
     /// How far each sign of life puts off `expires`.
+    #[schemars(with = "String")]
     pub ttl: SignedDuration,
+    #[schemars(with = "String")]
     pub expires: Timestamp,
     /// The commit that a submit has begun to land. Whether it did is for git to say.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -33,10 +35,11 @@ pub struct Claim {
 }
 
 /// Its author's account of the work so far, which nothing has verified.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Checkpoint {
     pub author: String,
     pub attempt: u32,
+    #[schemars(with = "String")]
     pub written: Timestamp,
     pub note: String,
     pub next: Option<String>,
@@ -45,7 +48,7 @@ pub struct Checkpoint {
     pub commit: Option<CommitId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ClaimEnd {
     #[strum(to_string = "was released")]

@@ -12,7 +12,7 @@ use super::stop::Stop;
 use super::task::Task;
 use super::usage::Usage;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr, schemars::JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Event {
@@ -22,6 +22,7 @@ pub enum Event {
         rules: String,
         sandbox: String,
         workers: usize,
+        #[schemars(with = "Option<String>")]
         until: Option<Timestamp>,
     },
     /// A person asked the running driver to stop: at once, or when the attempts under way are over.
@@ -267,6 +268,7 @@ pub enum Event {
         task: TaskId,
         #[serde(flatten)]
         checkpoint: Checkpoint,
+        #[schemars(with = "String")]
         expires: Timestamp,
     },
     /// A claim's work goes to the gates.
@@ -274,6 +276,7 @@ pub enum Event {
         task: TaskId,
         attempt: u32,
         allow_test_changes: bool,
+        #[schemars(with = "String")]
         expires: Timestamp,
     },
     /// The claim stays.
@@ -281,6 +284,7 @@ pub enum Event {
         task: TaskId,
         attempt: u32,
         failure: Failure,
+        #[schemars(with = "String")]
         expires: Timestamp,
     },
     /// It ended without a landing.
@@ -293,14 +297,14 @@ pub enum Event {
 }
 
 /// An attempt's work, on its failed-attempt branch.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Kept {
     pub attempt: u32,
     pub branch: String,
     pub commit: CommitId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Step {
     Setup,
@@ -310,7 +314,7 @@ pub enum Step {
 }
 
 /// What was being judged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Subject {
     Base,
@@ -322,7 +326,7 @@ pub enum Subject {
     BaseTests,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct GateRun {
     pub task: Option<TaskId>,
     pub attempt: Option<u32>,
@@ -338,9 +342,10 @@ pub struct GateRun {
     pub reused: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Entry {
     pub seq: i64,
+    #[schemars(with = "String")]
     pub at: Timestamp,
     /// `None` for what a person did outside a run.
     pub run: Option<i64>,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::ids::{CommitId, TaskId};
 use super::stage::Duty;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Task {
     pub id: TaskId,
     pub title: String,
@@ -35,7 +35,7 @@ pub struct Task {
 }
 
 /// What the task file itself says about a task.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Mark {
     #[default]
@@ -44,7 +44,7 @@ pub enum Mark {
     Skipped,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct SourceMerge {
     /// The source's tip, which becomes the second parent of what lands.
     pub source: CommitId,

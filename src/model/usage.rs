@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Four classes that do not overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
@@ -11,7 +11,7 @@ pub struct Tokens {
     pub cache_write: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Usage {
     pub tokens: Option<Tokens>,
     pub cost_usd: Option<f64>,

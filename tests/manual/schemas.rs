@@ -111,6 +111,31 @@ fn real_answers_fit_their_definitions() {
 }
 
 #[test]
+fn every_commands_answer_fits_the_definition_of_its_name() {
+    let project = Project::with_tasks("[a, b]");
+    let schema = project.json(&["schema", "output"]);
+    crate::terminal::follow_story(&project, |args, code| {
+        if ["--help", "mcp", "schema"].contains(&args[0]) || args.contains(&"--json") {
+            return;
+        }
+        let words = |count: usize| {
+            args.iter().take(count).map(|word| word.trim_start_matches('-')).collect::<Vec<_>>().join("-")
+        };
+        let own = Some(words(2)).filter(|name| schema["definitions"].get(name).is_some()).unwrap_or_else(|| words(1));
+        let name = if code == 0 { &own } else { "error" };
+        let own = json!({"definitions": schema["definitions"], "allOf": [{"$ref": format!("#/definitions/{name}")}]});
+        let (validator, printed) =
+            (jsonschema::draft7::new(&own).unwrap(), project.call(&[args, &["--json"]].concat()).stdout);
+        assert!(!printed.is_empty() && !validator.is_valid(&json!([])), "{args:?}");
+        for line in printed.lines() {
+            validator
+                .validate(&serde_json::from_str(line).unwrap())
+                .unwrap_or_else(|error| panic!("{args:?}: {error}"));
+        }
+    });
+}
+
+#[test]
 fn init_names_schemas_that_exist_outside_the_checkout_and_doctor_brings_them_back() {
     let project = Project::empty();
     project.json(&["init"]);

@@ -58,7 +58,7 @@ const STORY: &[(i32, &str)] = &[
 ];
 
 /// Calls `step` with each step's arguments and exit code.
-fn follow_story(project: &Project, step: impl Fn(&[&str], i32)) {
+pub fn follow_story(project: &Project, step: impl Fn(&[&str], i32)) {
     project.agent(
         r#"if [[ $NIGHTLOOP_ROLE == plan ]]; then
             echo '{"tasks": [{"id": "p", "title": "P", "accept": ["It works"], "check": "test -e p.txt"}]}' >"$NIGHTLOOP_REPLY"
