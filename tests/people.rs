@@ -283,12 +283,12 @@ fn the_log_of_unattended_runs_keeps_only_its_newer_lines() {
 #[test]
 fn a_run_that_starts_while_a_command_is_landing_kept_work_waits_for_it() {
     let project = Project::with_tasks("[a]");
-    project.write("tests/answer", "42\n");
+    project.write("tests/run", "grep 42 answer\n");
     project.write("answer", "42\n");
     project.commit("Add a test");
     let pause = "[[ ! -e $SHARED/slow || $NIGHTLOOP_TASK != a ]] || { touch $SHARED/gating; until [[ -e $SHARED/go ]]; do sleep 0.02; done; }";
-    project.config(&format!("gates: {{test: '{pause}; cmp answer tests/answer'}}"));
-    project.agent(r#"if [[ $NIGHTLOOP_TASK == a ]]; then echo 43 | tee answer >tests/answer; else touch b.txt; fi"#);
+    project.config(&format!("gates: {{test: '{pause}; bash tests/run'}}"));
+    project.agent(r#"if [[ $NIGHTLOOP_TASK == a ]]; then sed -i s/42/43/ answer tests/run; else touch b.txt; fi"#);
     project.run("needs_human");
     project.tasks("[a, b]");
     project.sign("slow");

@@ -29,8 +29,7 @@ pub struct Shown {
     pub accept: Vec<String>,
     pub check: Option<String>,
     pub scope: Vec<String>,
-    pub priority: Option<i64>,
-    pub milestone: Option<String>,
+
     pub notes: Vec<String>,
     /// Null once the landed commit is accepted, and if there is none.
     pub review: Option<Review>,
@@ -104,8 +103,7 @@ pub(super) fn shown(lp: &Loop, store: &Store, task: &Task, state: &State) -> Res
         accept: task.accept.clone(),
         check: task.check.clone(),
         scope: task.scope.clone(),
-        priority: task.priority,
-        milestone: task.milestone.clone(),
+
         notes: record.notes,
         review: record.review,
         checkpoint: record.checkpoint,
