@@ -1,6 +1,8 @@
 //! The driver is killed at each named step, and `run` alone puts everything right.
 
 mod common;
+#[path = "crashes/moved_base.rs"]
+mod moved_base;
 mod watch;
 
 use std::fs;
@@ -136,46 +138,6 @@ fn attempts_used_before_a_crash_still_count_after_it() {
 }
 
 #[test]
-fn a_deleted_base_is_restored_and_nothing_is_done_again() {
-    let project = witnessed("[a]", "", "");
-    project.run("all_done");
-    project.git(&["branch", "-D", BASE]);
-    project.tasks("[a, b]");
-
-    assert_has(project.run("all_done").stderr, "was deleted, and is restored");
-
-    assert_promises_kept(&project, &["a", "b"]);
-    assert_eq!(shared_lines(&project, "written"), ["a 1", "b 1"]);
-}
-
-#[test]
-fn a_rewound_base_reopens_only_the_tasks_that_it_dropped() {
-    let project = witnessed("[a, b]", "", "");
-    project.run("all_done");
-    project.git(&["branch", "--force", BASE, &format!("{BASE}~")]);
-
-    project.run("all_done");
-
-    assert_eq!(project.landed(), ["a", "b"]);
-    assert_eq!(shared_lines(&project, "written"), ["a 1", "b 1", "b 2"]);
-    assert_eq!(project.file_at(BASE, "b.txt").as_deref(), Some("b 2"));
-}
-
-#[test]
-fn a_rewound_base_whose_commits_were_pruned_reopens_them_too() {
-    let project = witnessed("[a, b, c]", "", "");
-    project.run("all_done");
-    project.git(&["branch", "--force", BASE, &format!("{BASE}~2")]);
-    project.git(&["reflog", "expire", "--expire=now", "--all"]);
-    project.git(&["gc", "--quiet", "--prune=now"]);
-
-    project.run("all_done");
-
-    assert_eq!(project.landed(), ["a", "b", "c"]);
-    assert_eq!(shared_lines(&project, "written"), ["a 1", "b 1", "c 1", "b 2", "c 2"]);
-}
-
-#[test]
 fn lock_files_that_a_killed_git_left_are_cleared_and_the_users_are_not() {
     let project = witnessed("[a]", "", "");
     crash_at(&project, Point::SessionEnded, 1);
@@ -249,6 +211,26 @@ fn a_worktree_whose_note_is_damaged_is_kept_whole_and_named() {
     let kept = only_file(&project, "a.txt", "/kept/");
     assert_eq!(fs::read_to_string(&kept).unwrap(), "a 1\n");
     assert_has(run.stderr, &kept.parent().unwrap().to_string_lossy());
+}
+
+#[test]
+fn a_tree_that_cannot_be_saved_on_a_low_disk_is_saved_once_there_is_room() {
+    let project = witnessed("[a]", "", "");
+    project.write(".gitattributes", "a.txt filter=disk\n");
+    project.commit("Add a filter");
+    project.git(&["config", "filter.disk.smudge", "cat"]);
+    project.git(&["config", "filter.disk.clean", &format!("test ! -e {}/full && cat", project.shared.display())]);
+    project.git(&["config", "filter.disk.required", "true"]);
+    crash_at(&project, Point::SessionEnded, 1);
+    project.sign("full");
+    project.config("gates: {test: gate}\nlimits: {free_space: 1000PB}");
+    assert_ne!(project.call(&["run"]).code, Some(0));
+
+    fs::remove_file(project.shared.join("full")).unwrap();
+    project.config("gates: {test: gate}");
+    project.run("all_done");
+
+    assert_promises_kept(&project, &["a"]);
 }
 
 fn only_file(project: &Project, name: &str, within: &str) -> std::path::PathBuf {

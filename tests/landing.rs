@@ -1,6 +1,8 @@
 //! The main job: tasks become gated commits on the base.
 
 mod common;
+#[path = "landing/inspection.rs"]
+mod inspection;
 
 use common::{BASE, Project, assert_has};
 use serde_json::json;
@@ -204,4 +206,16 @@ fn a_gate_fails_when_any_of_its_lines_or_a_piped_command_fails() {
 
         assert_eq!(project.events("attempt_failed")[0]["failure"]["cause"], "gate", "{gate}");
     }
+}
+
+#[test]
+fn a_task_whose_change_another_made_meanwhile_is_not_called_done() {
+    let project = Project::with_tasks("[a, b]");
+    project.config("workers: 2");
+    project.agent(r#"reached "$NIGHTLOOP_TASK"; wait_for a; wait_for b; echo same >file"#);
+
+    let run = project.run("needs_human").json();
+
+    assert_eq!(project.landed().len(), 1);
+    assert_eq!(project.task(run["held"][0].as_str().unwrap())["hold"]["reason"], "no_change");
 }

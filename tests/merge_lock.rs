@@ -141,3 +141,40 @@ fn a_wait_that_could_end_before_the_lock_may_be_taken_is_refused() {
 
     assert_has(project.call(&["run"]).expect_code(2).stderr, "does not exceed `max_age`");
 }
+
+#[test]
+fn a_lock_that_git_refuses_for_a_moment_is_asked_for_again() {
+    let project = witnessed("[a]", LONG, "");
+    let (git, refused) = (which::which("git").unwrap(), project.shared.join("refused"));
+    // As when another takes the lock and lets it go again: git refuses, and yet nobody holds it.
+    project.program(
+        "git",
+        &format!(
+            r#"[[ $* == *"update-ref -m nightloop --stdin" ]] || exec {git:?} "$@"
+exec {git:?} "$@" < <(while read -r line; do
+  if [[ $line == "create {LOCK} "* && -e {shared:?}/written ]] && mkdir {refused:?} 2>/dev/null; then line="verify refs/heads/main"; fi
+  echo "$line"
+done)"#,
+            shared = project.shared
+        ),
+    );
+
+    project.run("all_done");
+
+    assert!(refused.exists());
+    assert_promises_kept(&project, &["a"]);
+}
+
+#[test]
+fn a_lock_that_git_keeps_refusing_ends_the_run_with_the_reason_and_loses_nothing() {
+    let project = witnessed("[a]", LONG, "");
+    let (night, obstacle) = (frozen_at(&project, "gates_passed"), format!("{LOCK}/in-the-way"));
+    project.git(&["update-ref", &obstacle, "main"]);
+
+    night.signal(Signal::CONT);
+
+    assert_has(night.wait().expect_code(1).stdout, "in-the-way");
+    project.git(&["update-ref", "-d", &obstacle]);
+    project.run("all_done");
+    assert_promises_kept(&project, &["a"]);
+}

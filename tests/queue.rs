@@ -217,3 +217,65 @@ fn a_large_task_file_is_read_anew_when_it_changes() {
     fs::write(project.repo.join(".git/nightloop/default/tasks.cache"), "damaged").unwrap();
     assert_has(project.json(&["show", "bbb"]), "ready");
 }
+
+#[test]
+fn a_base_that_keeps_moving_is_chased_five_times_and_that_uses_no_attempt() {
+    let project = Project::with_tasks("[a]");
+    project.config("sandbox: off\nattempts: 1\ngates: {test: gate}");
+    project.program(
+        "gate",
+        &format!(
+            r#"[[ $NIGHTLOOP_ATTEMPT == 1 ]] || exit 0
+echo moved >>"$SHARED/moves"; cd {:?}; git update-ref refs/heads/{BASE} "$(git commit-tree -m Mine -p {BASE} {BASE}^{{tree}})"
+exit 1"#,
+            project.repo
+        ),
+    );
+    project.agent("echo $NIGHTLOOP_ATTEMPT >a.txt");
+
+    project.run("all_done");
+
+    assert_eq!(lines(&project, "moves").len(), 5);
+    assert_eq!(project.events("attempt_failed")[0]["failure"]["cause"], "conflict");
+}
+
+#[test]
+fn candidates_that_are_gated_side_by_side_have_slots_of_their_own() {
+    let (project, night) = stacked(&["a", "b", "c"], r#"echo "$NIGHTLOOP_SLOT" >>"$SHARED/slots""#);
+
+    project.sign("go");
+
+    night.wait().expect_stop("all_done");
+    assert_eq!(lines(&project, "slots").iter().collect::<HashSet<_>>().len(), 3);
+}
+
+#[test]
+fn a_stacked_candidate_outlasts_a_git_gc() {
+    let (project, night) = stacked(&["a", "b"], "true");
+    project.git(&["gc", "--quiet", "--prune=now"]);
+
+    project.sign("go");
+
+    night.wait().expect_stop("all_done");
+    assert_eq!(project.failed_branches(), [""; 0]);
+    assert_each_landed_commit_passed(&project);
+}
+
+#[test]
+fn setup_that_fails_on_work_that_never_lands_does_not_make_the_base_red() {
+    let project = Project::with_tasks("[a, b]");
+    project.config("workers: 2\nattempts: 1\nsetup: setup");
+    project.agent("[[ $NIGHTLOOP_TASK == a ]] || wait_for gating-a; touch $NIGHTLOOP_TASK.lock");
+    project.program(
+        "setup",
+        r#"[[ -e a.lock ]] || exit 0
+if [[ $NIGHTLOOP_TASK == a ]]; then touch "$SHARED/gating-a"; until [[ -e $SHARED/go ]]; do sleep 0.02; done; fi; exit 1"#,
+    );
+    let night = project.start(&["run", "--json"]);
+    night.wait_for_line("setup failed on the base");
+
+    project.sign("go");
+
+    night.wait().expect_stop("needs_human");
+    assert_eq!((project.landed(), project.failed_branches()), (vec!["b".to_owned()], vec!["a/1".to_owned()]));
+}

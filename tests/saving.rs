@@ -1,6 +1,8 @@
 //! Whatever an agent does with git, the files as they lie are its result, and the next task sees none of the rest.
 
 mod common;
+#[path = "saving/left_out.rs"]
+mod left_out;
 
 use std::fs;
 use std::path::PathBuf;
@@ -97,13 +99,6 @@ fn the_files_of_a_repository_made_in_a_subfolder_land() {
 }
 
 #[test]
-fn an_ignored_file_lands_only_if_it_was_added_by_force() {
-    let project =
-        project_where("mkdir build; echo x | tee {,build/}{wanted,noise}.log; git add -f {,build/}wanted.log");
-    assert_eq!(landed_changes(&project), "A build/wanted.log, A wanted.log");
-}
-
-#[test]
 fn files_folders_and_links_can_take_each_others_places() {
     let project = project_where(
         r#"case $NIGHTLOOP_TASK in
@@ -142,20 +137,6 @@ fn an_edit_that_keeps_the_size_and_the_time_is_seen() {
     project.config("gates: {test: gate}");
     assert_eq!(landed_changes(&project), "M one");
     assert_eq!(project.file_at(BASE, "one").unwrap(), "c");
-}
-
-#[test]
-fn edits_to_the_task_file_and_installed_dependencies_are_left_out() {
-    let project = project_where(
-        "grep -q 'a, b' tasks.yaml; echo 'tasks: []' >tasks.yaml; echo x >$NIGHTLOOP_TASK
-         for folder in node_modules/dep src/.venv/lib; do [[ ! -e $folder ]]; mkdir -p $folder; echo x >$folder/file; done
-         echo x >vendor/node_modules/$NIGHTLOOP_TASK; git add -A",
-    );
-    project.tasks("[a, b]");
-    project.write("vendor/node_modules/tracked", "on purpose\n");
-    project.git(&["add", "tasks.yaml"]);
-    project.commit("Track the tasks");
-    assert_eq!(landed_changes(&project), "A a, A b, A vendor/node_modules/a, A vendor/node_modules/b");
 }
 
 #[test]
@@ -210,18 +191,6 @@ fn a_tree_that_cannot_be_saved_is_kept_and_named() {
     assert_eq!(fs::read_to_string(file).unwrap(), "precious\n");
     assert_has(&project.task("a")["hold"]["detail"], file.parent().unwrap().to_str().unwrap());
     assert_eq!(project.landed(), ["b"]);
-}
-
-#[test]
-fn files_over_the_size_limit_are_put_aside_and_the_retry_is_told() {
-    let project = project_where("[[ -e small ]] || { echo x >small; head -c 50000 /dev/zero >large; }");
-    project.config("limits: {added: 10KB, free_space: 1MB}");
-
-    project.run("all_done");
-
-    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "small");
-    assert_has(project.prompt("a", 2), "limits.added");
-    assert_eq!(fs::metadata(&kept(&project, "large")[0]).unwrap().len(), 50000);
 }
 
 #[test]
@@ -293,4 +262,32 @@ fn work_that_landed_during_a_session_is_not_erased_by_it() {
     project.config("workers: 2");
     assert_eq!(landed_changes(&project), "A after, M list, A new");
     assert_eq!(project.file_at(BASE, "list").unwrap(), "slow\n2\n3\n4\n5\n6\n7\n8\nquick");
+}
+
+#[test]
+fn an_agent_that_changed_something_before_it_failed_has_tried_however_quick_it_was() {
+    let project = project_where("touch $NIGHTLOOP_TASK; exit 1");
+    project.tasks("[a, b]");
+    project.config("attempts: 1");
+
+    project.run("needs_human");
+
+    assert_eq!(project.failed_branches(), ["a/1", "b/1"]);
+}
+
+#[test]
+fn the_work_that_a_claim_starts_from_outlasts_a_git_gc() {
+    let project = project_where("touch broken work");
+    project.config("attempts: 1");
+    project.run("needs_human");
+    project.write("daytime", "mine\n");
+    project.commit("Work by day");
+    project.json(&["unblock", "a"]);
+    let claim = project.json(&["claim", "a", "--as", "me"]);
+    project.git(&["gc", "--quiet", "--prune=now"]);
+    fs::remove_file(PathBuf::from(claim["worktree"].as_str().unwrap()).join("broken")).unwrap();
+
+    project.json(&["submit", "--claim", claim["claim"].as_str().unwrap()]);
+
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "work");
 }

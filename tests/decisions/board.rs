@@ -201,3 +201,8 @@ fn a_milestone_that_is_needed_is_drawn_and_a_cycle_of_finished_tasks_is_no_obsta
     let cycle = drawn("a b, b a, c b", &[found("a", 1), found("b", 1)]);
     assert_eq!(cycle, "On their own:\n● a  A\n\n● b  B\n○ c  C\n");
 }
+
+#[test]
+fn a_task_hangs_from_the_need_that_will_be_met_last() {
+    assert_eq!(drawn("a, b a, c, d b c", &[]), "On their own:\n○ c  C\n\n○ a  A\n◌ b  B\n◌ d  D  (also needs c)\n");
+}

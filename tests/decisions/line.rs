@@ -142,3 +142,19 @@ fn the_window_narrows_after_failures_and_widens_after_passes() {
     }
     assert_eq!(windows, [4, 2, 1, 1, 2, 3]);
 }
+
+#[test]
+fn each_is_built_on_the_one_ahead_and_is_void_once_that_is() {
+    let mut line = Line::new(4);
+    let [first, second, third] = [(); 3].map(|()| line.join());
+    assert_eq!((line.admit(first), line.admit(second)), (Some(Parent::Base), None));
+    line.stack(first, CommitId::new("one"));
+    assert_eq!(line.admit(second), Some(Parent::Candidate(CommitId::new("one"))));
+
+    assert_eq!(line.rebuild(first), [second]);
+
+    line.stack(second, CommitId::new("late"));
+    assert_eq!(line.fail(second), []);
+    assert!(line.is_void(second), "neither its commit nor its failure counts");
+    assert_eq!(line.admit(third), None);
+}

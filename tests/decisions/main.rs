@@ -6,6 +6,7 @@ mod claims;
 mod events;
 mod history;
 mod judges;
+mod kin;
 mod line;
 mod metrics;
 mod milestones;

@@ -207,3 +207,13 @@ fn a_gate_is_journalled_whatever_has_become_of_its_task() {
         assert_eq!(record(&[&before[..], &[Event::GateRan(gate("a", 1))]].concat()), record(&before));
     }
 }
+
+#[test]
+fn an_event_is_filed_under_the_attempt_that_it_belongs_to() {
+    let branch = Event::AttemptFound { task: id("a"), kept: kept("a", 2) };
+    for event in [started("a", 2), claimed("a", 1, 2), Event::GateRan(gate("a", 2)), planned("a", Some(2), &[]), branch]
+    {
+        assert_eq!((event.task(), event.attempt()), (Some(&id("a")), Some(2)), "{event:?}");
+    }
+    assert_eq!(told("a").attempt(), None);
+}

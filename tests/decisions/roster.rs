@@ -6,6 +6,7 @@ use nightloop::model::attempt::Cause;
 use nightloop::model::ids::ProcessId;
 use nightloop::model::lease::{Lease, LeaseLimits};
 use nightloop::model::roster::{Choice, Role, Roster};
+use nightloop::model::runners::{Health, Outlook};
 use nightloop::model::stop::StopReason;
 
 use crate::at;
@@ -117,4 +118,11 @@ fn the_merge_lock_lapses_with_its_holder_or_at_its_age_by_either_clock() {
     {
         assert_eq!(lease.has_lapsed(is_dead, at(now), Duration::from_secs(watched), limits), has_lapsed, "{now}");
     }
+}
+
+#[test]
+fn a_runner_that_has_started_nothing_backs_off_after_two_quick_tries_while_it_has_jobs_queued() {
+    let (mut health, backoff) = (Health::default(), [5, 30].map(Duration::from_secs));
+    let outlooks = [(); 4].map(|()| health.failed(health.wave(), true, &backoff));
+    assert_eq!(outlooks, [0, 0, 5, 30].map(|seconds| Outlook::RetryAfter(Duration::from_secs(seconds))));
 }

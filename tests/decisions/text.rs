@@ -1,10 +1,11 @@
 //! Names, lengths of time, and text from people and agents.
 
-use nightloop::model::calendar::{duration, spoken};
+use jiff::tz::TimeZone;
+use nightloop::model::calendar::{duration, missed, spoken, time_of_day};
 use nightloop::model::ids::{CommitId, digest, name_problem, slug, title_id};
 use nightloop::model::text::{comma_separated, excerpt, fenced, listing, one_line, plain, suggest};
 
-use crate::words;
+use crate::{at, words};
 
 #[test]
 fn a_name_is_refused_if_a_branch_or_a_command_line_could_not_take_it() {
@@ -95,4 +96,12 @@ fn a_length_of_time_is_above_zero_and_within_a_year() {
 fn a_length_of_time_is_told_no_more_exactly_than_its_size_calls_for() {
     let told = [-1.0, 3.24, 59.9, 59.96, 90.4, 3599.0, 3629.0, 3931.0].map(spoken);
     assert_eq!(told, ["0s", "3.2s", "59.9s", "1m", "1m 30s", "59m 59s", "1h", "1h 6m"]);
+}
+
+#[test]
+fn a_run_that_began_or_was_scheduled_on_the_very_second_is_not_missed() {
+    let is_missed = |installed, busy_until| {
+        missed(time_of_day("00:01").unwrap(), at(installed), Some(at(busy_until)), at(3600), &TimeZone::UTC).is_some()
+    };
+    assert_eq!([is_missed(59, 59), is_missed(60, 59), is_missed(59, 60)], [true, false, false]);
 }

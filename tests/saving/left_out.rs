@@ -1,0 +1,86 @@
+//! Where the work ends: at ignored files, installed dependencies and the limit on size.
+
+use std::fs;
+
+use crate::common::{BASE, assert_has};
+use crate::{kept, landed_changes, project_where};
+
+#[test]
+fn files_over_the_size_limit_are_put_aside_and_the_retry_is_told() {
+    let project = project_where("[[ -e small ]] || { echo x >small; head -c 50000 /dev/zero >large; }");
+    project.config("limits: {added: 10KB, free_space: 1MB}");
+
+    project.run("all_done");
+
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "small");
+    assert_has(project.prompt("a", 2), "limits.added");
+    assert_eq!(fs::metadata(&kept(&project, "large")[0]).unwrap().len(), 50000);
+}
+
+#[test]
+fn work_of_exactly_the_size_limit_lands() {
+    let project = project_where("head -c 10000 /dev/zero >full");
+    project.config("limits: {added: 10KB, free_space: 1MB}");
+    assert_eq!(landed_changes(&project), "A full");
+}
+
+#[test]
+fn an_ignored_file_lands_only_if_it_was_added_by_force() {
+    let project =
+        project_where("mkdir build; echo x | tee {,build/}{wanted,noise}.log; git add -f {,build/}wanted.log");
+    assert_eq!(landed_changes(&project), "A build/wanted.log, A wanted.log");
+}
+
+#[test]
+fn a_forced_file_that_has_since_become_a_folder_or_gone_behind_a_link_is_left_out() {
+    let project = project_where(
+        "mkdir -p build/sub; touch a.log build/sub/lib new; git add -f a.log build/sub/lib
+         rm -r a.log build/sub; mkdir a.log; touch a.log/in; ln -s ../src build/sub",
+    );
+    assert_eq!(landed_changes(&project), "A new");
+}
+
+#[test]
+fn a_forced_file_is_there_for_the_next_task() {
+    let project = project_where(
+        "case $NIGHTLOOP_TASK in a) mkdir build; echo x >build/in; git add -f build/in ;; b) cp build/in b ;; esac",
+    );
+    project.tasks("[a, b]");
+    assert_eq!(landed_changes(&project), "A b, A build/in");
+}
+
+#[test]
+fn edits_to_the_task_file_and_installed_dependencies_are_left_out() {
+    let project = project_where(
+        "grep -q 'a, b' tasks.yaml; echo 'tasks: []' >tasks.yaml; echo x >$NIGHTLOOP_TASK
+         for folder in node_modules/dep src/.venv/lib; do [[ ! -e $folder ]]; mkdir -p $folder; echo x >$folder/file; done
+         echo x >vendor/node_modules/$NIGHTLOOP_TASK; git add -A",
+    );
+    project.tasks("[a, b]");
+    project.write("vendor/node_modules/tracked", "on purpose\n");
+    project.git(&["add", "tasks.yaml"]);
+    project.commit("Track the tasks");
+    assert_eq!(landed_changes(&project), "A a, A b, A vendor/node_modules/a, A vendor/node_modules/b");
+}
+
+#[test]
+fn dependencies_installed_inside_a_submodule_are_no_change_to_it() {
+    let (project, library) =
+        (project_where("mkdir lib/node_modules; touch lib/node_modules/dep new"), project_where(""));
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", library.repo.to_str().unwrap(), "lib"]);
+    project.commit("Add a library");
+    assert_eq!(landed_changes(&project), "A new");
+}
+
+#[test]
+fn what_an_agent_installed_for_a_lock_file_that_never_landed_is_not_the_next_tasks() {
+    let project = project_where(
+        "case $NIGHTLOOP_TASK in a) touch uv.lock broken; echo mine >installed.log ;; b) cp installed.log b ;; esac",
+    );
+    project.tasks("[a, b]");
+    project.config("attempts: 1\nsetup: echo stock >installed.log");
+
+    project.run("needs_human");
+
+    assert_eq!(project.file_at(BASE, "b").unwrap(), "stock");
+}
