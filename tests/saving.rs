@@ -284,10 +284,23 @@ fn the_work_that_a_claim_starts_from_outlasts_a_git_gc() {
     project.commit("Work by day");
     project.json(&["unblock", "a"]);
     let claim = project.json(&["claim", "a", "--as", "me"]);
+    project.run("claimed");
     project.git(&["gc", "--quiet", "--prune=now"]);
     fs::remove_file(PathBuf::from(claim["worktree"].as_str().unwrap()).join("broken")).unwrap();
 
     project.json(&["submit", "--claim", claim["claim"].as_str().unwrap()]);
 
     assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "work");
+}
+
+#[test]
+fn a_backdated_edit_is_given_the_present_time_so_that_the_next_one_cannot_hide_behind_it() {
+    let project = project_where(
+        "case $NIGHTLOOP_TASK in a) echo x >one; touch -t 200101010000 one ;; b) find one -mtime -1 >fresh ;; esac",
+    );
+    project.tasks("[a, b]");
+
+    project.run("all_done");
+
+    assert_eq!(project.file_at(BASE, "fresh").unwrap(), "one");
 }
