@@ -200,6 +200,15 @@ fn a_reply_that_cannot_be_used_says_why() {
     assert!(problem(&format!("{{\"summary\": \"{}", "a".repeat(1 << 20))).ends_with("the limit of 1.0 MiB"));
 }
 
+#[test]
+fn a_secret_with_a_colour_code_in_it_is_masked_in_a_reply() {
+    let mask = Mask::new([("API_KEY".into(), "hunter2secret".into())]);
+
+    let summary = Reply::parse(br#"{"summary": "It is hunter\u001b[31m2secret"}"#, &mask).summary.unwrap();
+
+    assert!(summary.starts_with("It is ") && !summary.contains("hunter"), "{summary}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 

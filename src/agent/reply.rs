@@ -44,7 +44,8 @@ impl Reply {
             Err(Mistake { line, .. }) => return Self::unreadable(format!("line {line} is not UTF-8")),
         };
         mask_within(&mut reply, mask);
-        let words = |text: &str| Some(text.trim()).filter(|text| !text.is_empty()).map(|text| excerpt(text, 8 << 10));
+        // Taking out a colour code can join the halves of a secret.
+        let words = |text: &str| Some(mask.text(&excerpt(text.trim(), 8 << 10))).filter(|text| !text.is_empty());
         let field = |name: &str| words(reply[name].as_str()?);
         // A finding that came as an object is still a finding.
         let finding = |item: &Value| words(&item.as_str().map_or_else(|| item.to_string(), Into::into));

@@ -45,7 +45,7 @@ pub fn assign_ids(list: &mut List, existing: &[Task]) -> Result<(), Fault> {
     // Those that still share an id say the same thing, so it does not matter which is which.
     let mut repeats: HashMap<String, u32> = HashMap::new();
     for (draft, stem) in unnamed {
-        let count = repeats.entry(stem.clone()).or_default();
+        let count = repeats.entry(stem.to_lowercase()).or_default();
         draft.task.id = loop {
             *count += 1;
             let id = if *count == 1 { stem.clone() } else { format!("{stem}--{count}") };

@@ -276,3 +276,10 @@ fn public_files_have_their_known_counts_and_can_be_ticked_and_added_to() {
         assert_eq!(count(&longer, Mark::Open), (cells[6].parse::<u32>().unwrap() + 1).to_string(), "{name}");
     }
 }
+
+#[test]
+fn numbers_that_differ_only_in_case_give_ids_that_differ_in_more() {
+    let ids = crate::ids("prd.json", r#"{"userStories": [{"id": "a", "title": "t"}, {"id": "A", "title": "t"}]}"#);
+
+    assert!(!ids[0].eq_ignore_ascii_case(&ids[1]), "{ids:?}");
+}
