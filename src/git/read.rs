@@ -89,6 +89,11 @@ impl Repo {
 
     /// Where the branch with this full name is checked out: in the main checkout or a linked worktree.
     pub fn checked_out_at(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.checkouts()?.remove(name))
+    }
+
+    /// The same for every branch that is checked out.
+    pub fn checkouts(&self) -> Result<BTreeMap<String, String>> {
         let linked = crate::files::list(&self.git_dir.join("worktrees"))?;
         // Opening a repository costs more than all the rest, so the one that is open is used where it can be.
         let is_main = !self.reader.0.is_worktree();
@@ -97,14 +102,15 @@ impl Repo {
             .chain((!is_main).then_some(&self.git_dir))
             .filter_map(|folder| optional(Repository::open(folder)).transpose())
             .collect::<Result<_>>()?;
+        let mut checkouts = BTreeMap::new();
         for repository in others.iter().chain(is_main.then_some(&self.reader.0)) {
             if let Some(checkout) = repository.workdir()
-                && repository.find_reference("HEAD")?.symbolic_target()? == Some(name)
+                && let Some(branch) = repository.find_reference("HEAD")?.symbolic_target()?
             {
-                return Ok(Some(checkout.components().as_path().display().to_string()));
+                checkouts.insert(branch.to_owned(), checkout.components().as_path().display().to_string());
             }
         }
-        Ok(None)
+        Ok(checkouts)
     }
 
     pub fn has_object(&self, id: &str) -> Result<bool> {
