@@ -41,7 +41,7 @@ impl Message {
         let files = text.lines().filter_map(|line| line.trim().strip_prefix("Nightloop-File: "));
         Self {
             subject: gist(text.lines().next().unwrap_or_default()),
-            lines: text.lines().map(gist).collect(),
+            lines: text.lines().filter(|line| !line.trim_start().starts_with("Nightloop-")).map(gist).collect(),
             files: files.map(str::to_owned).collect(),
         }
     }
@@ -54,18 +54,40 @@ enum Likeness {
     Other,
 }
 
-fn likeness(landed: &Landed, draft: &Draft, (file, format): (&str, Format)) -> Likeness {
-    let Some(message) = &landed.message else { return Likeness::Same };
-    let is_one_feature = format.is_markdown() || split_tag(file).1.is_some();
-    let title = gist(&one_line(&draft.task.title, SUBJECT_CHARS));
-    if is_one_feature && !message.files.is_empty() && !message.files.contains(file) {
-        Likeness::Other
-    } else if message.lines.contains(&title) || draft.number.is_none() {
-        Likeness::Same
-    } else if title.starts_with(&message.subject) || strsim::sorensen_dice(&title, &message.subject) > 0.5 {
-        Likeness::Reworded
-    } else {
-        Likeness::Other
+/// A task of the list, as it is held against landed work. A number that every list uses has landed hundreds of times.
+struct Probe<'a> {
+    title: String,
+    is_numbered: bool,
+    /// Its file, if that holds one feature, whose work came from no other.
+    only_file: Option<&'a str>,
+}
+
+impl<'a> Probe<'a> {
+    fn new(draft: &Draft, (file, format): (&'a str, Format)) -> Self {
+        Self {
+            title: gist(&one_line(&draft.task.title, SUBJECT_CHARS)),
+            is_numbered: draft.number.is_some(),
+            only_file: (format.is_markdown() || split_tag(file).1.is_some()).then_some(file),
+        }
+    }
+
+    fn fits_file(&self, message: &Message) -> bool {
+        self.only_file.is_none_or(|file| message.files.is_empty() || message.files.contains(file))
+    }
+
+    fn is_same(&self, landed: &Landed) -> bool {
+        let has_title = |message: &Message| !self.is_numbered || message.lines.contains(&self.title);
+        landed.message.as_ref().is_none_or(|message| self.fits_file(message) && has_title(message))
+    }
+
+    fn likeness(&self, landed: &Landed) -> Likeness {
+        let is_near =
+            |subject: &str| self.title.starts_with(subject) || strsim::sorensen_dice(&self.title, subject) > 0.5;
+        match &landed.message {
+            _ if self.is_same(landed) => Likeness::Same,
+            Some(message) if self.fits_file(message) && is_near(&message.subject) => Likeness::Reworded,
+            _ => Likeness::Other,
+        }
     }
 }
 
@@ -76,10 +98,10 @@ pub fn matters(format: Format) -> bool {
 /// Gives a task the id that it landed under, and a new id to one whose own was used by other work.
 pub fn reconcile(list: &mut List, landed: &[Landed]) {
     let by_id: HashMap<&str, &Landed> = landed.iter().map(|it| (it.id.as_str(), it)).collect();
-    let like = |landed: &Landed, draft: &Draft| likeness(landed, draft, list.files[draft.file]);
+    let probe = |draft: &Draft| Probe::new(draft, list.files[draft.file]);
     let own: Vec<Option<Likeness>> = (list.drafts.iter())
         .map(|draft| match by_id.get(draft.task.id.as_str()) {
-            Some(landed) if matters(list.files[draft.file].1) => Some(like(landed, draft)),
+            Some(landed) if matters(list.files[draft.file].1) => Some(probe(draft).likeness(landed)),
             landed => landed.map(|_| Likeness::Same),
         })
         .collect();
@@ -108,7 +130,8 @@ pub fn reconcile(list: &mut List, landed: &[Landed]) {
     for at in loose() {
         let draft = &list.drafts[at];
         let stem = draft.number.clone().unwrap_or_else(|| title_id(&draft.task.title));
-        if let Some(found) = by_stem.get(&*stem).into_iter().flatten().find(|it| like(it, draft) == Likeness::Same) {
+        let probe = probe(draft);
+        if let Some(found) = by_stem.get(&*stem).into_iter().flatten().find(|it| probe.is_same(it)) {
             claims.entry(&found.id).or_default().push(at);
         }
     }
