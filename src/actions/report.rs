@@ -150,7 +150,7 @@ struct Learnt {
 
 /// Reads only the entries since the last time that there were many to read.
 fn experience(lp: &Loop, store: &Store) -> Result<Experience> {
-    let cache = lp.places.state.join(concat!("experience-2-", env!("CARGO_PKG_VERSION"), ".cache"));
+    let cache = lp.places.state.join(concat!("experience-", env!("CARGO_PKG_VERSION"), ".cache"));
     let cached = std::fs::read(&cache).ok().and_then(|bytes| postcard::from_bytes::<Learnt>(&bytes).ok());
     let (mut learnt, mut read) = (cached.unwrap_or_default(), 0);
     let after = |learnt: &Learnt| learnt.up_to.map_or(0, |(seq, _)| seq);
