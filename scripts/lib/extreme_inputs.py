@@ -98,7 +98,7 @@ CASES = [
     Case("request id: a byte more", dict, 2, "200 bytes", (*TELL, "n", "--request-id", "r" * 201)),
     Case("claim: a name of 80 characters", dict, 0, "worktree", ("claim", "a", "--as", "é" * 80)),
     Case("claim: one more", dict, 2, "80 characters", ("claim", "a", "--as", "é" * 81)),
-    night("run: an agent that prints 1.5 GiB on one line", "head -c 1500M /dev/zero", 0, LANDED),
+    night("run: an agent that prints 1,500 MiB on one line", "head -c 1500M /dev/zero", 0, LANDED),
     night("run: an agent that prints 20 million lines", "yes | head -n 20000000", 0, LANDED),
     night("run: a reply of 1 MiB", asking(MIB), 3, r"Why\?"),
     night("run: a reply of a byte more", asking(MIB + 1), 0, "reply file .* limit of 1.0 MiB"),
