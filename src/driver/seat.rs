@@ -12,7 +12,7 @@ use crate::git::Fittings;
 use crate::loops::{DriverLock, Loop};
 use crate::model::event::Event;
 use crate::model::secrets::Mask;
-use crate::runner::{self};
+use crate::runner;
 use crate::store::Store;
 
 const DRIVER_LOG_DAYS: usize = 60;

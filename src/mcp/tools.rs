@@ -17,7 +17,7 @@ use crate::actions::report::{self, Period};
 use crate::actions::request::Terms;
 use crate::actions::show;
 use crate::actions::status::{self, Only};
-use crate::actions::step_in::{self};
+use crate::actions::step_in;
 use crate::actions::task_edit::{self, NewTask};
 use crate::driver::Observer;
 use crate::error::{Code, Error, Result};

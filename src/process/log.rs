@@ -81,7 +81,8 @@ impl<'a> Log<'a> {
         }
         let _ = self.file.write_all(self.tail.make_contiguous());
         self.opening.extend(self.ending);
-        excerpt(&String::from_utf8_lossy(&self.opening), EXCERPT_BYTES)
+        // Taking out a colour code can join the halves of a secret.
+        self.sieve.mask.text(&excerpt(&String::from_utf8_lossy(&self.opening), EXCERPT_BYTES))
     }
 
     fn settle(&mut self, stream: Stream, bytes: &[u8], is_last: bool) {

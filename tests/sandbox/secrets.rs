@@ -101,6 +101,20 @@ fn a_dotenv_secret_is_masked_however_the_file_is_saved_and_read() {
 }
 
 #[test]
+fn a_secret_that_a_gate_prints_partly_in_colour_reaches_no_prompt_or_commit() {
+    let mut project = Project::with_tasks("[a]");
+    project.set_env("API_TOKEN", SECRET);
+    project.program("say", r#"echo "it is $API_TOKEN." | grep --color=always dummy"#);
+    project.config("sandbox: off\nenv: [API_TOKEN]\nattempts: 2\ngates: {test: say; test ! -e a.txt}");
+
+    project.run("needs_human");
+
+    for text in [project.prompt("a", 2), project.git(&["log", "-1", "nightloop/default/failed/a/1"])] {
+        assert_has(text, "it is [masked].");
+    }
+}
+
+#[test]
 fn a_secret_that_arrives_in_two_pieces_is_masked() {
     let mut project = Project::with_tasks("[a]");
     project.set_env("API_TOKEN", SECRET);
