@@ -47,8 +47,12 @@ impl Worktree<'_> {
 
         let (mut added, deleted) = self.take_work(&mut scan, given, task_files).await?;
         let mut unsaved = Vec::new();
-        let is_repository = |path: &mut PathBuf| self.is_handed_out && path.as_os_str().as_bytes().ends_with(b"/");
-        let repositories: Vec<PathBuf> = added.extract_if(.., is_repository).collect();
+        let is_repository = |path: &Path| {
+            self.is_handed_out && is_real_folder(&root.tree.join(path)) && root.tree.join(path).join(".git").exists()
+        };
+        // One in a tracked file's place is listed only as that file, changed or deleted.
+        let mut repositories: Vec<PathBuf> = added.extract_if(.., |path| is_repository(path)).collect();
+        repositories.extend(deleted.iter().filter(|path| is_repository(path)).cloned());
         if !repositories.is_empty() {
             let names = self.put_aside(&repositories, aside)?;
             unsaved.push(format!("A folder with a `.git` of its own cannot be part of a commit:\n{names}"));

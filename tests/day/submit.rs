@@ -203,3 +203,20 @@ fn a_claimed_repair_is_left_alone_by_a_run_and_mends_the_base() {
     project.agent("touch a.txt");
     project.run("all_done");
 }
+
+#[test]
+fn a_repository_in_a_tracked_files_place_is_refused_until_its_files_can_land() {
+    for ending in ["", "git add x; git commit -qm Inner"] {
+        let project = Project::with_tasks("[a]");
+        let ann = claim(&project, "a", "ann");
+        let script = format!("rm README.md; git init -q README.md; cd README.md; touch x; {ending}");
+        assert!(project.command("bash").args(["-ec", &script]).current_dir(&ann.tree).status().unwrap().success());
+
+        let refused = ann.call(&["submit"]).expect_code(1);
+
+        assert_has(refused.stdout, r"of its own cannot be part of a commit:\nREADME.md");
+        std::fs::remove_dir_all(ann.tree.join("README.md/.git")).unwrap();
+        ann.json(&["submit"]);
+        assert_eq!(project.git(&["ls-tree", "-r", "--name-only", BASE]), "README.md/x");
+    }
+}

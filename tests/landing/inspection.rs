@@ -120,3 +120,20 @@ fn with_a_tests_key_a_manifests_script_is_the_tasks_to_change() {
 
     assert_eq!(project.landed(), ["a"]);
 }
+
+#[test]
+fn a_pointer_to_a_repository_that_was_added_to_the_earlier_work_does_not_land() {
+    let project = Project::with_tasks("[a]");
+    project.config("attempts: 1");
+    project.agent("if [[ -e broken ]]; then rm broken; touch a.txt; else touch broken; fi");
+    project.run("needs_human");
+    project.git(&["switch", "--quiet", "nightloop/default/failed/a/1"]);
+    project.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},lib", "1".repeat(40))]);
+    project.git(&["commit", "--quiet", "--amend", "--no-edit"]);
+    project.git(&["switch", "--quiet", "main"]);
+    project.json(&["unblock", "a"]);
+
+    project.run("needs_human");
+
+    assert_has(&project.events("attempt_failed")[1]["failure"]["summary"], "lib is a repository of its own");
+}
