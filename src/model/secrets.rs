@@ -1,11 +1,20 @@
 //! Which variables are secrets, and how their values are kept out of what nightloop writes.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
 use aho_corasick::{AhoCorasick, MatchKind};
+use regex::bytes::Regex;
 
 const MASK: &[u8] = b"[masked]";
 const MIN_MASKED_BYTES: usize = 6;
 /// A value has to be this long before finding it in a file is proof that it leaked there.
 const MIN_TELLING_BYTES: usize = 12;
+/// As a terminal gets one, and as it stands in a CLI's JSON. `grep` and diffs put them inside words.
+static COLOUR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:\x1b|\\u001[bB])\[[0-9;:]*[mK]").expect("the pattern is part of the program"));
+/// Room for each byte of a value to have a colour of its own.
+const MOST_BYTES_A_COLOURED_BYTE: usize = 40;
 /// Masking these stand-ins for a password would only garble tasks and logs.
 const PLACEHOLDERS: &[&str] = &[
     "password",
@@ -108,18 +117,31 @@ impl Mask {
     /// Appends to `masked` as much of `stream` as is safe, and returns how much that was. Unless
     /// `is_last`, an ending that could be the start of a value is left for the next call.
     pub fn take(&self, stream: &[u8], is_last: bool, masked: &mut Vec<u8>) -> usize {
-        let longest = self.values.iter().map(String::len).max().unwrap_or(0);
+        let longest = self.values.iter().map(String::len).max().unwrap_or(0) * MOST_BYTES_A_COLOURED_BYTE;
         let undecided =
             if is_last { 0 } else { stream.iter().rev().take(longest).take_while(|&&byte| byte != b'\n').count() };
         let safe = stream.len() - undecided;
         let mut taken = 0;
-        for found in self.search.find_iter(stream).take_while(|found| found.start() < safe) {
-            masked.extend_from_slice(&stream[taken..found.start()]);
+        for found in self.places_in(stream).into_iter().take_while(|found| found.start < safe) {
+            masked.extend_from_slice(&stream[taken..found.start]);
             masked.extend_from_slice(MASK);
-            taken = found.end();
+            taken = found.end;
         }
         masked.extend_from_slice(&stream[taken.min(safe)..safe]);
         taken.max(safe)
+    }
+
+    /// Where a reader would see a value, each place with the colour codes inside it.
+    fn places_in(&self, stream: &[u8]) -> Vec<Range<usize>> {
+        let (mut codes, mut skipped) = (COLOUR_CODE.find_iter(stream).peekable(), 0);
+        let mut in_stream = |at: usize| {
+            while let Some(code) = codes.next_if(|code| code.start() <= at + skipped) {
+                skipped += code.len();
+            }
+            at + skipped
+        };
+        let seen = COLOUR_CODE.replace_all(stream, b"");
+        self.search.find_iter(&seen).map(|found| in_stream(found.start())..in_stream(found.end() - 1) + 1).collect()
     }
 
     /// A secret value that stands in `text`.

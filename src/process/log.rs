@@ -81,7 +81,7 @@ impl<'a> Log<'a> {
         }
         let _ = self.file.write_all(self.tail.make_contiguous());
         self.opening.extend(self.ending);
-        // Taking out a colour code can join the halves of a secret.
+        // Taking out a control character can join the halves of a secret.
         self.sieve.mask.text(&excerpt(&String::from_utf8_lossy(&self.opening), EXCERPT_BYTES))
     }
 

@@ -50,6 +50,24 @@ fn a_secret_is_masked_in_each_form_that_a_log_may_have_it() {
 }
 
 #[test]
+fn a_value_is_masked_with_the_colour_codes_inside_it_and_the_others_stay() {
+    let mask = mask("API_KEY", "abcdef");
+    for escape in ["\x1b", "\\u001b"] {
+        let coloured = |text: &str| text.replace('^', escape);
+        assert_eq!(
+            mask.text(&coloured("^[1m> ^[mab^[01;31m^[Kcd^[m^[Kef^[0m, ^[32mabcdef ^[1mabc^[m def")),
+            coloured("^[1m> ^[m[masked]^[0m, ^[32m[masked] ^[1mabc^[m def")
+        );
+    }
+}
+
+#[test]
+fn a_line_without_end_is_kept_back_only_so_far() {
+    let line = [b'x'; 1000];
+    assert_eq!(mask("API_KEY", "abcdef").take(&line, false, &mut Vec::new()), 760);
+}
+
+#[test]
 fn only_a_value_too_long_for_chance_is_a_leak() {
     assert_eq!(mask("API_KEY", "123456789012").leak_in("x = 123456789012;").collect::<Vec<_>>(), ["123456789012"]);
     assert_eq!(mask("API_KEY", "12345678901").leak_in("x = 12345678901;").count(), 0);
@@ -66,7 +84,12 @@ proptest! {
     #![proptest_config(seeded(1))]
 
     #[test]
-    fn a_stream_is_masked_the_same_wherever_it_is_cut(stream in "(abcdef|abcdefgh|abc|x|\n){0,12}", size in 1..12_usize) {
+    fn a_stream_is_masked_the_same_wherever_it_is_cut(
+        stream in "(abcdef|abcdefgh|abc|ab~cdef|abcdefg~h|x|x{310}|\n){0,12}",
+        size in 1..12_usize,
+    ) {
+        let expected = stream.replace('~', "").replace("abcdefgh", "[masked]").replace("abcdef", "[masked]");
+        let stream = stream.replace('~', "\x1b[38;2;255;0;0m");
         let mask = Mask::new([("A_KEY", "abcdef"), ("B_KEY", "abcdefgh")].map(|(name, value)| (name.into(), value.into())));
         let (mut pending, mut shown) = (Vec::new(), Vec::new());
         for piece in stream.as_bytes().chunks(size) {
@@ -74,6 +97,6 @@ proptest! {
             pending.drain(..mask.take(&pending, false, &mut shown));
         }
         mask.take(&pending, true, &mut shown);
-        prop_assert_eq!(String::from_utf8(shown).unwrap(), stream.replace("abcdefgh", "[masked]").replace("abcdef", "[masked]"));
+        prop_assert_eq!(String::from_utf8(shown).unwrap(), expected);
     }
 }

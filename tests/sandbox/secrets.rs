@@ -101,7 +101,7 @@ fn a_dotenv_secret_is_masked_however_the_file_is_saved_and_read() {
 }
 
 #[test]
-fn a_secret_that_a_gate_prints_partly_in_colour_reaches_no_prompt_or_commit() {
+fn a_secret_that_a_gate_prints_partly_in_colour_reaches_no_prompt_commit_or_log() {
     let mut project = Project::with_tasks("[a]");
     project.set_env("API_TOKEN", SECRET);
     project.program("say", r#"echo "it is $API_TOKEN." | grep --color=always dummy"#);
@@ -109,7 +109,8 @@ fn a_secret_that_a_gate_prints_partly_in_colour_reaches_no_prompt_or_commit() {
 
     project.run("needs_human");
 
-    for text in [project.prompt("a", 2), project.git(&["log", "-1", "nightloop/default/failed/a/1"])] {
+    let commit = project.git(&["log", "-1", "nightloop/default/failed/a/1"]);
+    for text in [project.prompt("a", 2), commit, project.call(&["logs", "a"]).stdout] {
         assert_has(text, "it is [masked].");
     }
 }
