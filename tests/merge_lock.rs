@@ -178,3 +178,23 @@ fn a_lock_that_git_keeps_refusing_ends_the_run_with_the_reason_and_loses_nothing
     project.run("all_done");
     assert_promises_kept(&project, &["a"]);
 }
+
+#[test]
+fn a_lock_that_never_stays_with_one_holder_ends_the_wait_and_loses_nothing() {
+    let project = witnessed("[a]", "merge_lock: {max_age: 5s, wait: 6s}", "");
+    let night = frozen_at(&project, "gates_passed");
+    let tomorrow = || Timestamp::now() + Duration::from_hours(24);
+    hold_lock(&project, tomorrow());
+
+    night.signal(Signal::CONT);
+    night.wait_until("the wait to end", || {
+        hold_lock(&project, tomorrow());
+        night.progress().contains("kept passing between others")
+    });
+
+    night.wait().expect_code(1);
+    assert_eq!(project.landed(), [""; 0]);
+    project.git(&["update-ref", "-d", LOCK]);
+    project.run("all_done");
+    assert_promises_kept(&project, &["a"]);
+}
