@@ -177,6 +177,6 @@ impl Experience {
             "People rejected {rejected} of {reviewed} reviewed commits, so the rate is below {:.1}% with 95% confidence: promotion could be automatic (`promote: auto`).",
             high * 100.0
         );
-        (reviewed > 0 && high < RARE_REJECTIONS).then_some(text).into_iter().collect()
+        (high < RARE_REJECTIONS).then_some(text).into_iter().collect()
     }
 }
