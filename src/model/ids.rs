@@ -1,10 +1,11 @@
 //! A type for each kind of id.
 
-use std::borrow::Borrow;
+use std::borrow::{Borrow, Cow};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
 
 use super::text::reorders;
 
@@ -91,6 +92,8 @@ pub fn slug(text: &str) -> String {
 /// A task's id if it has none written. The punctuation of a sentence makes no difference to it. Any
 /// other symbol does, as `C++` is not `C#` and `-v` is not `-V`, so it brings a digest.
 pub fn title_id(title: &str) -> String {
+    // An accent can be saved as part of its letter, or after it.
+    let title = &if title.is_ascii() { Cow::Borrowed(title) } else { title.nfc().collect() };
     let is_prose = |word: &str| {
         word.split(['-', '\'', '’']).all(|part| !part.is_empty() && part.chars().all(char::is_alphanumeric))
     };
