@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let said: Value = decoded(input).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let mut shown = reply.summary.iter().chain(&reply.question).chain(reply.findings.iter().flatten());
     assert!(shown.all(|text| !text.contains(SECRET) && !text.contains('\u{1b}')), "{reply:?}");
-    if let Some(Ok(tasks)) = reply.tasks.as_ref().map(|text| tasks::proposed(text, &[])) {
+    if let Some(Ok(tasks)) = reply.tasks.as_ref().map(|text| tasks::proposed(text, &[], &[])) {
         assert_eq!(Some(tasks.len()), said["tasks"].as_array().map(Vec::len));
         for (task, said) in tasks.iter().zip(said["tasks"].as_array().unwrap()) {
             assert_eq!(name_problem(task.id.as_str()), None);

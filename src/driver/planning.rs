@@ -32,16 +32,13 @@ pub struct Proposal {
 
 /// `text` as the parts of `whole`, if they are fit to be worked on beside the tasks that there are.
 pub fn vetted(lp: &Loop, text: &str, whole: &Task, listed: &[Task], records: &Records) -> Result<Vec<Task>, Mistake> {
-    // An id with a history is taken, even if no task has it any more.
     let mut existing: Vec<Task> = Board::new(listed, records).rows.into_iter().map(|(task, _)| task.clone()).collect();
-    let on_board: std::collections::HashSet<TaskId> = existing.iter().map(|task| task.id.clone()).collect();
-    existing.extend(records.keys().filter(|id| !on_board.contains(*id)).map(|id| Task::new(id.clone(), "")));
-    let parts = tasks::proposed(text, &existing)?;
+    // An id with a history is taken, even if no task has it any more.
+    let parts = tasks::proposed(text, &existing, &records.keys().collect::<Vec<_>>())?;
     if let Some(objection) = plan::objection(&parts, whole, &lp.settings.require) {
         return Err(Mistake::new(1, objection, "mend those tasks"));
     }
     let parts: Vec<Task> = parts.into_iter().map(|task| plan::part_of(whole, task)).collect();
-    existing.retain(|task| on_board.contains(&task.id));
     for task in &mut existing {
         task.needs.extend(records.get(&task.id).iter().flat_map(|record| record.parts.clone()));
         task.needs.extend(parts.iter().filter(|_| task.id == whole.id).map(|part| part.id.clone()));

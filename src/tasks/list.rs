@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::draft::MAX_CONTEXT_BYTES;
 use super::{Draft, Fault, Format, MAX_TASKS, Past, Source, format, naming, order, past, too_many, validate};
 use crate::error::Mistake;
+use crate::model::ids::TaskId;
 use crate::model::stage::Duty;
 use crate::model::task::{Mark, Task};
 
@@ -32,7 +33,7 @@ impl<'a> List<'a> {
             }
             files.push((&*source.name, format, drafts));
         }
-        let mut list = Self { has_intents: sources.iter().any(|source| source.intents), ..Self::of(files, &[])? };
+        let mut list = Self { has_intents: sources.iter().any(|source| source.intents), ..Self::of(files, &[], &[])? };
         if let Some((name, _)) = list.files.iter().find(|(_, format)| past::matters(*format)) {
             let landed = past()
                 .map_err(|error| Fault { file: (*name).into(), mistake: Mistake::new(1, &error, &error.hint) })?;
@@ -41,10 +42,11 @@ impl<'a> List<'a> {
         Ok(list)
     }
 
-    /// The drafts may not take the ids of `existing` tasks.
+    /// The drafts may not take the ids of `existing` tasks, nor `former` ones, which count towards no limit.
     pub fn of(
         files: impl IntoIterator<Item = (&'a str, Format, Vec<Draft>)>,
         existing: &[Task],
+        former: &[&TaskId],
     ) -> Result<Self, Fault> {
         let mut list = Self { files: Vec::new(), drafts: Vec::new(), has_intents: false };
         for (file, (name, format, mut drafts)) in files.into_iter().enumerate() {
@@ -55,7 +57,7 @@ impl<'a> List<'a> {
         if let Some(extra) = list.drafts.get(MAX_TASKS.saturating_sub(existing.len())) {
             return Err(list.fault(extra, too_many(extra.line)));
         }
-        naming::assign_ids(&mut list, existing)?;
+        naming::assign_ids(&mut list, existing.iter().map(|task| &task.id).chain(former.iter().copied()))?;
         Ok(list)
     }
 

@@ -31,6 +31,7 @@ use self::list::List;
 pub use self::native::schema;
 pub use self::past::{Landed, Message, Past};
 use crate::error::{Code, Error, Mistake, Result};
+use crate::model::ids::TaskId;
 use crate::model::task::Task;
 
 pub const MAX_FILE_BYTES: u64 = 16 << 20;
@@ -102,12 +103,12 @@ pub fn parse(file: &str, text: &str) -> Result<Vec<Task>> {
 }
 
 /// Tasks that a planner proposes, as `{"tasks": [...]}` in the native format. They may need `existing` tasks and
-/// milestones. A written id that exists is a mistake, and a derived one gets a suffix.
-pub fn proposed(text: &str, existing: &[Task]) -> Result<Vec<Task>, Mistake> {
+/// milestones. A written id that exists or is `former` is a mistake, and a derived one gets a suffix.
+pub fn proposed(text: &str, existing: &[Task], former: &[&TaskId]) -> Result<Vec<Task>, Mistake> {
     let drafts = native::read(text)?;
     if drafts.is_empty() {
         return Err(Mistake::new(1, "there is no task in this list", format!("add one, such as {}", native::EXAMPLE)));
     }
-    let tasks = List::of([("", Format::Native, drafts)], existing).and_then(|list| list.into_tasks(existing));
+    let tasks = List::of([("", Format::Native, drafts)], existing, former).and_then(|list| list.into_tasks(existing));
     Ok(tasks.map_err(|fault| fault.mistake)?.into_iter().map(|task| Task { file: None, ..task }).collect())
 }

@@ -9,10 +9,9 @@ use std::path::Path;
 use super::{Draft, Fault, List, split_tag};
 use crate::error::Mistake;
 use crate::model::ids::{TaskId, digest, name_problem, slug, title_id};
-use crate::model::task::Task;
 use crate::model::text::one_line;
 
-pub fn assign_ids(list: &mut List, existing: &[Task]) -> Result<(), Fault> {
+pub fn assign_ids<'a>(list: &mut List, existing: impl Iterator<Item = &'a TaskId>) -> Result<(), Fault> {
     let prefixes = prefixes(list);
     for drafts in list.drafts.chunk_by_mut(|one, other| one.file == other.file) {
         adopt_numbers(drafts, &prefixes[drafts[0].file]);
@@ -124,9 +123,8 @@ fn tell_apart(tasks: &mut [(&mut Draft, String)], mark: impl Fn(&Draft) -> Strin
 
 /// The names that a derived id must not take, in lower case: ids that differ only in case would share a branch on
 /// some file systems.
-fn written_ids(list: &List, existing: &[Task]) -> Result<HashSet<String>, Fault> {
-    let mut written: HashMap<String, Option<&Draft>> =
-        existing.iter().map(|task| (task.id.as_str().to_lowercase(), None)).collect();
+fn written_ids<'a>(list: &List, existing: impl Iterator<Item = &'a TaskId>) -> Result<HashSet<String>, Fault> {
+    let mut written: HashMap<String, Option<&Draft>> = existing.map(|id| (id.as_str().to_lowercase(), None)).collect();
     for draft in &list.drafts {
         let Some(id) = &draft.id else { continue };
         let wrong = |cause: String, fix: &str| Err(list.fault(draft, Mistake::new(draft.id_line, cause, fix)));

@@ -13,7 +13,7 @@ use std::collections::HashMap;
 use std::process::Command;
 
 use nightloop::model::graph;
-use nightloop::model::ids::{name_problem, slug, title_id};
+use nightloop::model::ids::{TaskId, name_problem, slug, title_id};
 use nightloop::model::task::{Mark, Task};
 use nightloop::{files, tasks};
 use proptest::collection::vec;
@@ -173,6 +173,13 @@ fn symbols_set_titles_apart_and_sentence_punctuation_does_not() {
 }
 
 #[test]
+fn an_accent_gives_the_same_id_however_it_is_saved() {
+    for text in ["- [ ] Caf\u{e9} menu\n", "- [ ] Cafe\u{301} menu\n"] {
+        assert_eq!(ids("t.md", text), ["caf\u{e9}-menu"]);
+    }
+}
+
+#[test]
 fn a_repeat_under_a_new_heading_does_not_take_the_first_ones_id() {
     let (parser, lexer) = ("## Parser\n### Last\n- [ ] Write tests\n", "## Lexer\n### Last\n- [ ] Write tests\n");
 
@@ -187,7 +194,7 @@ fn a_repeat_under_a_new_heading_does_not_take_the_first_ones_id() {
 #[test]
 fn proposed_tasks_may_need_existing_ones_but_not_take_their_ids() {
     let existing = read("t.yaml", "tasks: [{title: Lex, milestone: front}, {title: Emit, needs: front}]");
-    let proposed = |list: &str| tasks::proposed(&format!(r#"{{"tasks": [{list}]}}"#), &existing);
+    let proposed = |list: &str| tasks::proposed(&format!(r#"{{"tasks": [{list}]}}"#), &existing, &[]);
 
     assert_eq!(proposed(r#"{"title": "Lex", "needs": ["emit", "front"]}"#).unwrap()[0].id.as_str(), "lex--2");
     assert!(proposed(r#"{"title": "a", "id": "LEX"}"#).unwrap_err().cause.contains("an existing task has it too"));
@@ -197,6 +204,15 @@ fn proposed_tasks_may_need_existing_ones_but_not_take_their_ids() {
     );
     assert_eq!(proposed("\n\t{\"title\": \"a \\ud83c\\udf19\"}").unwrap()[0].title, "a 🌙");
     assert!(proposed("").unwrap_err().cause.contains("no task"));
+}
+
+#[test]
+fn ids_with_a_history_are_not_proposed_again_and_count_towards_no_limit() {
+    let former: Vec<TaskId> = (0..100_001).map(|number| TaskId::new(format!("step-{number}"))).collect();
+
+    let proposed = tasks::proposed(r#"{"tasks": ["Step 7"]}"#, &[], &former.iter().collect::<Vec<_>>());
+
+    assert_eq!(proposed.unwrap()[0].id.as_str(), "step-7--2");
 }
 
 fn git_accepts(name: &str) -> bool {
