@@ -52,7 +52,7 @@ pub struct Answer {
     command: String,
     pub exit: Exit,
     pub stdout: Vec<u8>,
-    stderr: Vec<u8>,
+    pub stderr: Vec<u8>,
 }
 
 impl<'a> Git<'a> {
@@ -179,9 +179,13 @@ impl<'a> Git<'a> {
         }
     }
 
-    pub async fn bytes(self) -> Result<Vec<u8>> {
+    pub async fn success(self) -> Result<Answer> {
         let answer = self.answer().await?;
-        if answer.exit == Exit::Code(0) { Ok(answer.stdout) } else { Err(answer.error()) }
+        if answer.exit == Exit::Code(0) { Ok(answer) } else { Err(answer.error()) }
+    }
+
+    pub async fn bytes(self) -> Result<Vec<u8>> {
+        Ok(self.success().await?.stdout)
     }
 
     pub async fn text(self) -> Result<String> {

@@ -74,7 +74,11 @@ impl Worktree<'_> {
         }
 
         added.iter().try_for_each(|path| undo_backdating(&root.tree.join(path)))?;
-        let tree = write_tree(&root, &added, &deleted).await?;
+        let (tree, refused) = write_tree(&root, &added, &deleted).await?;
+        if !refused.is_empty() {
+            let names = self.put_aside(&refused, aside)?;
+            unsaved.push(format!("Git takes these names for its own, and stores no file under them:\n{names}"));
+        }
 
         if self.installed.from.is_some() && self.affects_setup(&self.pool.repo.changes(given, &tree)?) {
             // The agent has probably installed things to match, and the next task may not want them.
@@ -101,7 +105,7 @@ impl Worktree<'_> {
             side.tree.join(path).symlink_metadata().is_ok_and(|found| found.is_file() || found.is_symlink())
         });
         take_oversize(&side.tree, &mut added, self.pool.fittings.most_added);
-        write_tree(&side, &added, &deleted).await
+        Ok(write_tree(&side, &added, &deleted).await?.0)
     }
 
     /// Takes out of `scan` the paths that are the session's work: those to add, and those to delete.
@@ -193,19 +197,23 @@ impl Worktree<'_> {
     }
 }
 
-async fn write_tree(root: &Checkout<'_>, added: &[PathBuf], deleted: &[PathBuf]) -> Result<TreeId> {
+/// Also gives those of `added` that git passed over, such as `.GIT/x`. It says so only on standard error.
+async fn write_tree(root: &Checkout<'_>, added: &[PathBuf], deleted: &[PathBuf]) -> Result<(TreeId, Vec<PathBuf>)> {
+    let mut refused = Vec::new();
     if !deleted.is_empty() {
         root.git(["update-index", "-z", "--force-remove", "--stdin"]).input(nul_separated(deleted)).run().await?;
     }
     if !added.is_empty() {
-        root.git(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"])
-            .input(nul_separated(added))
-            .run()
-            .await?;
+        let update = root.git(["update-index", "-z", "--add", "--remove", "--replace", "--stdin"]);
+        let said = update.input(nul_separated(added)).success().await?.stderr;
+        let said = String::from_utf8_lossy(&said);
+        let named: HashSet<&str> = said.lines().filter_map(|line| line.strip_prefix("Ignoring path ")).collect();
+        let is_named = |path: &&PathBuf| path.to_string_lossy().lines().next().is_some_and(|line| named.contains(line));
+        refused.extend(added.iter().filter(is_named).cloned());
     }
     let tree = TreeId::new(root.git(["write-tree"]).text().await?);
     root.export().await?;
-    Ok(tree)
+    Ok((tree, refused))
 }
 
 /// Git compares times to the second, and looks closer only at files that were modified as late as

@@ -18,6 +18,17 @@ fn files_over_the_size_limit_are_put_aside_and_the_retry_is_told() {
 }
 
 #[test]
+fn files_with_names_that_git_will_not_store_are_put_aside_and_the_retry_is_told() {
+    let project = project_where("[[ -e new ]] || { mkdir src/.GIT git~1; echo x | tee new src/.GIT/odd git~1/odd; }");
+
+    project.run("all_done");
+
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "new");
+    assert_has(project.prompt("a", 2), "src/.GIT/odd");
+    assert_eq!(kept(&project, "odd").len(), 2);
+}
+
+#[test]
 fn work_of_exactly_the_size_limit_lands() {
     let project = project_where("head -c 10000 /dev/zero >full");
     project.config("limits: {added: 10KB, free_space: 1MB}");
