@@ -245,3 +245,22 @@ fn a_store_of_format_1_with_a_record_that_is_not_json_is_set_aside() {
     assert!(!beside_store(&project, "damaged").is_empty());
     assert_eq!(project.landed(), ["a", "b"]);
 }
+
+#[test]
+fn a_rebuilt_store_knows_of_a_rejected_attempt_only_as_much_as_still_stands() {
+    for (is_done_again, attempt, reopened) in [(false, 1, 1), (true, 2, 0)] {
+        let project = witnessed("[a]", "", "");
+        project.run("all_done");
+        project.json(&["review", "reject", "a", "-m", "Not so"]);
+        if is_done_again {
+            project.run("all_done");
+        }
+        lose_store(&project);
+
+        project.run("all_done");
+
+        let found: Vec<_> = project.events("done_found").into_iter().map(|event| event["attempt"].clone()).collect();
+        assert_eq!((found, project.events("reopened").len()), (vec![attempt.into()], reopened));
+        assert_eq!(shared_lines(&project, "written"), ["a 1", "a 2"]);
+    }
+}
