@@ -220,3 +220,18 @@ fn a_repository_in_a_tracked_files_place_is_refused_until_its_files_can_land() {
         assert_eq!(project.git(&["ls-tree", "-r", "--name-only", BASE]), "README.md/x");
     }
 }
+
+#[test]
+fn a_pipe_in_a_tracked_files_place_is_refused_by_name() {
+    let project = Project::with_tasks("[a]");
+    let ann = claim(&project, "a", "ann");
+    let script = "rm README.md; mkfifo README.md; touch a.txt";
+    assert!(project.command("bash").args(["-ec", script]).current_dir(&ann.tree).status().unwrap().success());
+
+    let refused = ann.call(&["submit"]).expect_code(1);
+
+    assert_has(refused.stdout, r"A pipe or a socket cannot be part of a commit:\nREADME.md");
+    std::fs::remove_file(ann.tree.join("README.md")).unwrap();
+    ann.json(&["submit"]);
+    assert_eq!(project.git(&["ls-tree", "-r", "--name-only", BASE]), "a.txt");
+}

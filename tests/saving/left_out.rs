@@ -29,6 +29,21 @@ fn files_with_names_that_git_will_not_store_are_put_aside_and_the_retry_is_told(
 }
 
 #[test]
+fn files_that_a_sparse_checkout_hides_are_not_deleted_and_the_retry_is_told() {
+    for index in ["--sparse-index", "--no-sparse-index"] {
+        let project = project_where(&format!(
+            "if [[ -e new ]]; then [[ -e src/lib ]]; git sparse-checkout set other; git sparse-checkout disable; exit; fi
+             echo x >src/lib; git commit -qam Lib; git sparse-checkout set {index} other; echo x >new; rm two"
+        ));
+
+        project.run("all_done");
+
+        assert_eq!(project.git(&["diff", "--name-status", "main", BASE]), "A\tnew\nD\ttwo");
+        assert_has(project.prompt("a", 2), "sparse-checkout disable`):\nsrc/lib");
+    }
+}
+
+#[test]
 fn work_of_exactly_the_size_limit_lands() {
     let project = project_where("head -c 10000 /dev/zero >full");
     project.config("limits: {added: 10KB, free_space: 1MB}");
