@@ -15,6 +15,7 @@ use crate::model::paths::dependency_folder;
 use crate::model::text::listing;
 
 pub(super) enum Why {
+    Worktree,
     Repository,
     Special,
     Oversize(ByteSize),
@@ -25,22 +26,18 @@ pub(super) enum Why {
 
 impl Why {
     fn words(&self) -> String {
-        match self {
-            Self::Repository => "A folder with a `.git` of its own cannot be part of a commit".into(),
-            Self::Special => "A pipe or a socket cannot be part of a commit".into(),
+        let words = match self {
+            Self::Worktree => "A git worktree inside this one is a copy of the project, and cannot be part of a commit",
+            Self::Repository => "A folder with a `.git` of its own cannot be part of a commit",
+            Self::Special => "A pipe or a socket cannot be part of a commit",
             Self::Oversize(limit) => {
-                format!("New and changed files may come to {limit} (`limits.added`). These were left out")
+                &format!("New and changed files may come to {limit} (`limits.added`). These were left out")
             }
-            Self::InSubmodule => {
-                "Changes inside a submodule belong to another repository, and cannot land in this one".into()
-            }
-            Self::Name => "Git takes these names for its own, and stores no file under them".into(),
-            Self::Hidden => {
-                "A sparse checkout hides these files, so no change to them can be seen. Keep the tree whole \
-                             (`git sparse-checkout disable`)"
-                    .into()
-            }
-        }
+            Self::InSubmodule => "Changes inside a submodule belong to another repository, and cannot land in this one",
+            Self::Name => "Git takes these names for its own, and stores no file under them",
+            Self::Hidden => "No change can be seen to files that are hidden, so run `git sparse-checkout disable`",
+        };
+        words.to_owned()
     }
 }
 
@@ -52,6 +49,9 @@ impl Worktree<'_> {
         added: &mut Vec<PathBuf>,
         deleted: &[PathBuf],
     ) -> Result<Vec<(Why, Vec<PathBuf>)>> {
+        let mut worktrees = self.inner_worktrees();
+        // One with nothing to add is ignored, like any other ignored folder.
+        worktrees.retain(|folder| added.extract_if(.., |path| path.starts_with(folder)).count() > 0);
         // Only a tree that is handed out can have these two. Any other has been tidied.
         let is_repository = |path: &Path| {
             self.is_handed_out && is_real_folder(&self.path.join(path)) && self.path.join(path).join(".git").exists()
@@ -65,6 +65,7 @@ impl Worktree<'_> {
         repositories.extend(deleted.iter().filter(|path| is_repository(path)).cloned());
         let limit = self.pool.fittings.most_added;
         Ok(vec![
+            (Why::Worktree, worktrees),
             (Why::Repository, repositories),
             (Why::Special, added.extract_if(.., |path| is_special(path)).collect()),
             (Why::Oversize(ByteSize(limit)), take_oversize(&self.path, added, limit)),

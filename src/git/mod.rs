@@ -17,7 +17,7 @@ mod repo;
 mod snapshot;
 mod standby;
 mod template;
-mod tenant_index;
+mod tenant;
 mod tidy;
 mod transfer;
 mod worktree;

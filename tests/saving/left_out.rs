@@ -39,8 +39,30 @@ fn files_that_a_sparse_checkout_hides_are_not_deleted_and_the_retry_is_told() {
         project.run("all_done");
 
         assert_eq!(project.git(&["diff", "--name-status", "main", BASE]), "A\tnew\nD\ttwo");
-        assert_has(project.prompt("a", 2), "sparse-checkout disable`):\nsrc/lib");
+        assert_has(project.prompt("a", 2), "sparse-checkout disable`:\nsrc/lib");
     }
+}
+
+#[test]
+fn a_git_worktree_made_inside_is_put_aside_and_the_retry_is_told() {
+    let project = project_where(
+        "[[ -e new ]] && exit; echo x >new; git worktree add -q .claude/worktrees/helper
+         echo x >.claude/worktrees/helper/draft",
+    );
+
+    project.run("all_done");
+
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "new");
+    assert_has(project.prompt("a", 2), "cannot be part of a commit:\n.claude/worktrees/helper\n");
+    assert_eq!(kept(&project, "helper/draft").len(), 1);
+}
+
+#[test]
+fn a_git_worktree_that_is_ignored_removed_or_elsewhere_is_in_nobodys_way() {
+    let project = project_where(
+        r#"for folder in build/copy "$TMPDIR/copy" gone; do git worktree add -qd "$folder"; done; rm -r gone; echo x >new"#,
+    );
+    assert_eq!(landed_changes(&project), "A new");
 }
 
 #[test]

@@ -1,5 +1,5 @@
-//! The two things that only the index in a worktree's own `.git` can say. It is read by the driver's git, so none of
-//! the agent's settings apply.
+//! What only a worktree's own `.git` can say of a session's files. None of the agent's settings apply when it is read,
+//! and one that the agent has wrecked says nothing.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -9,9 +9,11 @@ use std::path::{Path, PathBuf};
 use super::Worktree;
 use super::command::records;
 use crate::error::Result;
+use crate::files;
 use crate::process::job::Exit;
 
 const SKIP_WORKTREE: u8 = b'S';
+const MAX_PATH_BYTES: u64 = 4096;
 
 impl Worktree<'_> {
     /// The files among `ignored` that the agent added on purpose, with `git add --force`.
@@ -35,6 +37,17 @@ impl Worktree<'_> {
         self.staged(|tag, path| tag == SKIP_WORKTREE && self.path.join(path).symlink_metadata().is_err()).await
     }
 
+    /// The folders that `git worktree add` made inside this tree, as Claude Code does for a subagent.
+    pub(super) fn inner_worktrees(&self) -> Vec<PathBuf> {
+        let folder_of = |record: &PathBuf| {
+            let link = files::read_up_to(&record.join("gitdir"), MAX_PATH_BYTES).ok()?;
+            let folder = record.join(OsStr::from_bytes(link.trim_ascii_end())).parent()?.canonicalize().ok()?;
+            let inside = folder.strip_prefix(self.path.canonicalize().ok()?).ok()?;
+            (inside != Path::new("")).then(|| inside.to_owned())
+        };
+        files::list(&self.path.join(".git/worktrees")).unwrap_or_default().iter().filter_map(folder_of).collect()
+    }
+
     async fn staged(&self, is_wanted: impl Fn(u8, &Path) -> bool) -> Result<Vec<PathBuf>> {
         let index = self.path.join(".git/index");
         if !index.is_file() {
@@ -44,7 +57,7 @@ impl Worktree<'_> {
         // A sparse index names whole trees, which may be the agent's own.
         let list = root.git(["ls-files", "-z", "-t"]).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", ".git/objects");
         let listed = list.env("GIT_INDEX_FILE", index).answer().await?;
-        // The agent may have wrecked its index, and then it lists nothing. A git that was killed has not answered.
+        // A git that was killed has not answered.
         if !matches!(listed.exit, Exit::Code(_)) {
             return Err(listed.error());
         }
