@@ -99,6 +99,20 @@ def a_key_that_env_does_not_name_is_never_billed(rig: Rig) -> None:
         expect("attempts", project.events("attempt_started"), [])
 
 
+def claude_codes_own_worktrees_do_not_land(rig: Rig) -> None:
+    with one_task(rig) as project:
+        helper = {"description": "Draft", "prompt": "Draft it apart", "isolation": "worktree"}
+        moves = [{"tool": "EnterWorktree", "input": {"name": "own"}}, {"tool": "Agent", "input": helper}]
+        rules = [
+            rule("This is attempt 2", {"say": "Done."}),
+            *session(*moves, BY_SHELL),
+            rule(helper["prompt"], {"shell": "touch draft.txt"}, {"say": "Drafted."}),
+        ]
+        project.night(rules, "all_done", 0)
+        expect("what landed", project.changed(), ["by-shell.txt"])
+        expect_in("the failure", ".claude/worktrees/agent-", project.events("attempt_failed")[0]["failure"]["output"])
+
+
 def the_settings_file_cannot_be_written(rig: Rig) -> None:
     with one_task(rig) as project:
         settings = project.home / SETTINGS[rig.cli]

@@ -31,12 +31,15 @@ const STANDARD_TOOLS: &[&str] = &[
     "TodoWrite",
 ];
 
+/// Work in a worktree of its own cannot land, and a session is over before anything that it schedules.
+const UNUSABLE_TOOLS: &str = "--disallowedTools=EnterWorktree,CronCreate,ScheduleWakeup";
+
 pub struct Claude;
 
 impl Adapter for Claude {
     fn arguments(&self, agent: &Agent, setting: &Setting) -> Vec<OsString> {
         let mut words: Vec<OsString> =
-            ["-p", "--output-format", "stream-json", "--verbose", "--add-dir"].map(Into::into).into();
+            ["-p", "--output-format", "stream-json", "--verbose", UNUSABLE_TOOLS, "--add-dir"].map(Into::into).into();
         words.push(setting.tmp.into());
         if setting.sandboxed {
             words.extend(["--settings", r#"{"sandbox":{"enabled":false}}"#].map(Into::into));

@@ -15,7 +15,7 @@ use super::left_out::{Why, take_oversize};
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::model::ids::TreeId;
-use crate::model::paths::{PathSet, dependency_folder};
+use crate::model::paths::{PathSet, built_folders, dependency_folder};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
@@ -83,27 +83,40 @@ impl Worktree<'_> {
         hidden: &[PathBuf],
     ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
         let copied = PathSet::known(&self.pool.fittings.copy);
-        let folders: HashSet<String> =
-            scan.strays().filter_map(|path| dependency_folder(&path.to_string_lossy()).map(str::to_owned)).collect();
-        let mut vendored = HashSet::new();
-        for folder in &folders {
-            vendored.extend(self.pool.repo.entry(given, folder)?.map(|_| folder.as_str()));
-        }
         let is_task_file = |path: &Path| task_files.iter().any(|file| path == Path::new(file));
-        let is_work = |path: &PathBuf| {
-            let text = path.to_string_lossy();
+        let is_work = |path: &Path, installed: &HashSet<PathBuf>| {
             !(is_task_file(path)
-                || copied.has(&text)
+                || copied.has(&path.to_string_lossy())
                 || self.survives(path)
-                || dependency_folder(&text).is_some_and(|folder| !vendored.contains(folder)))
+                || path.ancestors().any(|folder| installed.contains(folder)))
         };
-        let mut added: Vec<PathBuf> = scan.untracked.extract_if(.., |path| is_work(path)).collect();
+        let installed = self.dependencies_among(scan.strays(), given)?;
+        let mut added: Vec<PathBuf> = scan.untracked.extract_if(.., |path| is_work(path, &installed)).collect();
         added.extend(scan.modified.extract_if(.., |path| !is_task_file(path)));
         let hidden: HashSet<&PathBuf> = hidden.iter().collect();
         let deleted = scan.deleted.extract_if(.., |path| !is_task_file(path) && !hidden.contains(&*path)).collect();
-        let forced = self.forced(scan.ignored.iter().filter(|path| is_work(path))).await?;
-        added.extend(forced.into_iter().filter(is_work));
+        let forced = self.forced(scan.ignored.iter().filter(|path| is_work(path, &installed))).await?;
+        let installed = self.dependencies_among(forced.iter(), given)?;
+        added.extend(forced.into_iter().filter(|path| is_work(path, &installed)));
         Ok((added, deleted))
+    }
+
+    /// The folders of dependencies and build output that `given` lacks. One that it has is there on purpose.
+    fn dependencies_among<'p>(
+        &self,
+        strays: impl Iterator<Item = &'p PathBuf>,
+        given: &TreeId,
+    ) -> Result<HashSet<PathBuf>> {
+        let strays: Vec<_> = strays.map(|path| path.to_string_lossy()).collect();
+        let strays: HashSet<&str> = strays.iter().map(AsRef::as_ref).collect();
+        let named = strays.iter().filter_map(|path| dependency_folder(path)).map(str::to_owned);
+        let mut untracked = HashSet::new();
+        for folder in named.chain(built_folders(&strays)).collect::<HashSet<_>>() {
+            if self.pool.repo.entry(given, &folder)?.is_none() {
+                untracked.insert(folder.into());
+            }
+        }
+        Ok(untracked)
     }
 }
 

@@ -112,6 +112,18 @@ fn edits_to_the_task_file_and_installed_dependencies_are_left_out() {
 }
 
 #[test]
+fn a_virtualenv_and_cargos_output_are_left_out_under_any_name_and_a_fixture_is_not() {
+    let project = project_where(
+        "mkdir -p env/bin tool/out/debug fixture src/bin; touch {env,src}/{pyvenv.cfg,bin/activate} tool/main.rs
+         touch tool/out/{CACHEDIR.TAG,.rustc_info.json,debug/tool} fixture/{pyvenv.cfg,CACHEDIR.TAG} envoy",
+    );
+    assert_eq!(
+        landed_changes(&project),
+        "A envoy, A fixture/CACHEDIR.TAG, A fixture/pyvenv.cfg, A src/bin/activate, A src/pyvenv.cfg, A tool/main.rs"
+    );
+}
+
+#[test]
 fn dependencies_installed_inside_a_submodule_are_no_change_to_it() {
     let (project, library) =
         (project_where("mkdir lib/node_modules; touch lib/node_modules/dep new"), project_where(""));
