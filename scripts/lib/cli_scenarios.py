@@ -10,6 +10,13 @@ from .project import BASE, Json, scratch
 SHELL_TOOL = {"claude": "Bash", "codex": "shell", "gemini": "run_shell_command", "opencode": "bash"}
 FILE_TOOL = {"claude": "Write", "codex": "edit", "gemini": "write_file", "opencode": "edit"}
 SETTINGS = {"claude": ".claude/settings.json", "codex": ".codex/config.toml"}
+PROJECT_SETTINGS = {
+    ".claude/settings.json": '{"permissions": {"allow": ["Bash(ls:*)"]}}\n',
+    ".codex/config.toml": 'model_reasoning_effort = "low"\n',
+    ".gemini/settings.json": '{"general": {"disableAutoUpdate": true}}\n',
+    ".opencode/opencode.jsonc": "{}\n",
+    "opencode.json": '{\n  "autoupdate": false\n}\n',
+}
 BY_SHELL = {"shell": "echo hello >by-shell.txt"}
 BY_FILE_TOOL = {"write": "by-file-tool.txt", "text": "hello\n"}
 
@@ -111,6 +118,14 @@ def claude_codes_own_worktrees_do_not_land(rig: Rig) -> None:
         project.night(rules, "all_done", 0)
         expect("what landed", project.changed(), ["by-shell.txt"])
         expect_in("the failure", ".claude/worktrees/agent-", project.events("attempt_failed")[0]["failure"]["output"])
+
+
+def what_the_cli_does_to_the_projects_settings_is_no_work(rig: Rig) -> None:
+    with one_task(rig) as project:
+        project.write(PROJECT_SETTINGS)
+        project.commit("Set up the CLIs")
+        project.night(session(), "needs_human", 3)
+        expect("the hold's reason", project.task("greet")["hold"]["reason"], "no_change")
 
 
 def the_settings_file_cannot_be_written(rig: Rig) -> None:

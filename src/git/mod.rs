@@ -20,6 +20,7 @@ mod template;
 mod tenant;
 mod tidy;
 mod transfer;
+mod work;
 mod worktree;
 
 pub use self::fittings::Fittings;

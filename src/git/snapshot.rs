@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 use super::Worktree;
-use super::checkout::{Checkout, Scan, nul_separated};
+use super::checkout::{Checkout, nul_separated};
 use super::installed::Installed;
 use super::left_out::{Why, take_oversize};
 use crate::error::{Doing, Result};
 use crate::files;
 use crate::model::ids::TreeId;
-use crate::model::paths::{PathSet, built_folders, dependency_folder};
 
 #[derive(serde::Serialize, serde::Deserialize)]
 pub struct Snapshot {
@@ -72,51 +71,6 @@ impl Worktree<'_> {
         });
         take_oversize(&side.tree, &mut added, self.pool.fittings.most_added);
         Ok(write_tree(&side, &added, &deleted).await?.0)
-    }
-
-    /// Takes out of `scan` the paths that are the session's work: those to add, and those to delete.
-    async fn take_work(
-        &self,
-        scan: &mut Scan,
-        given: &TreeId,
-        task_files: &[String],
-        hidden: &[PathBuf],
-    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
-        let copied = PathSet::known(&self.pool.fittings.copy);
-        let is_task_file = |path: &Path| task_files.iter().any(|file| path == Path::new(file));
-        let is_work = |path: &Path, installed: &HashSet<PathBuf>| {
-            !(is_task_file(path)
-                || copied.has(&path.to_string_lossy())
-                || self.survives(path)
-                || path.ancestors().any(|folder| installed.contains(folder)))
-        };
-        let installed = self.dependencies_among(scan.strays(), given)?;
-        let mut added: Vec<PathBuf> = scan.untracked.extract_if(.., |path| is_work(path, &installed)).collect();
-        added.extend(scan.modified.extract_if(.., |path| !is_task_file(path)));
-        let hidden: HashSet<&PathBuf> = hidden.iter().collect();
-        let deleted = scan.deleted.extract_if(.., |path| !is_task_file(path) && !hidden.contains(&*path)).collect();
-        let forced = self.forced(scan.ignored.iter().filter(|path| is_work(path, &installed))).await?;
-        let installed = self.dependencies_among(forced.iter(), given)?;
-        added.extend(forced.into_iter().filter(|path| is_work(path, &installed)));
-        Ok((added, deleted))
-    }
-
-    /// The folders of dependencies and build output that `given` lacks. One that it has is there on purpose.
-    fn dependencies_among<'p>(
-        &self,
-        strays: impl Iterator<Item = &'p PathBuf>,
-        given: &TreeId,
-    ) -> Result<HashSet<PathBuf>> {
-        let strays: Vec<_> = strays.map(|path| path.to_string_lossy()).collect();
-        let strays: HashSet<&str> = strays.iter().map(AsRef::as_ref).collect();
-        let named = strays.iter().filter_map(|path| dependency_folder(path)).map(str::to_owned);
-        let mut untracked = HashSet::new();
-        for folder in named.chain(built_folders(&strays)).collect::<HashSet<_>>() {
-            if self.pool.repo.entry(given, &folder)?.is_none() {
-                untracked.insert(folder.into());
-            }
-        }
-        Ok(untracked)
     }
 }
 

@@ -15,6 +15,7 @@ pub mod ids;
 pub mod inline_tests;
 pub mod kin;
 pub mod lease;
+pub mod leftovers;
 pub mod line;
 pub mod manifest;
 pub mod metrics;

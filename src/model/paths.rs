@@ -1,7 +1,5 @@
 //! Path patterns, and the paths that mean something to the driver.
 
-use std::collections::HashSet;
-
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 
 const MAX_PATTERN_BYTES: usize = 1000;
@@ -68,21 +66,6 @@ pub fn dependency_folder(path: &str) -> Option<&str> {
         end += part.len() + 1;
         ["node_modules", ".venv", "__pycache__", ".pytest_cache"].contains(&part).then(|| &path[..end - 1])
     })
-}
-
-/// The folders that `files` show to be a virtualenv or Cargo's output, whatever their names. It takes two signs, as a
-/// test's fixture may well have one.
-pub fn built_folders(files: &HashSet<&str>) -> Vec<String> {
-    let marked = |file: &&str| {
-        let (folder, name) = file.rsplit_once('/')?;
-        let second = match name {
-            "pyvenv.cfg" => "bin/activate",
-            "CACHEDIR.TAG" => ".rustc_info.json",
-            _ => return None,
-        };
-        files.contains(format!("{folder}/{second}").as_str()).then(|| folder.to_owned())
-    };
-    files.iter().filter_map(marked).collect()
 }
 
 /// Whether a change to this file can change what `setup` installs.

@@ -124,6 +124,24 @@ fn a_virtualenv_and_cargos_output_are_left_out_under_any_name_and_a_fixture_is_n
 }
 
 #[test]
+fn the_line_that_opencode_adds_to_its_config_is_no_work_by_itself() {
+    let project = project_where(
+        r#"[[ -z $(git status --porcelain) ]]
+        sed -i '1s|{|{\n  "$schema": "https://opencode.ai/config.json",|' opencode.json .opencode/opencode.jsonc
+        [[ $NIGHTLOOP_TASK == idle ]] || sed -i s/true/false/ opencode.json"#,
+    );
+    project.tasks("[idle, edit]");
+    project.write("opencode.json", "{\"autoupdate\": true}\n");
+    project.write(".opencode/opencode.jsonc", "{\r\n  // None yet\r\n}\r\n");
+    project.commit("Set up OpenCode");
+
+    project.run("needs_human");
+
+    assert_eq!(project.task("idle")["hold"]["reason"], "no_change");
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "opencode.json");
+}
+
+#[test]
 fn dependencies_installed_inside_a_submodule_are_no_change_to_it() {
     let (project, library) =
         (project_where("mkdir lib/node_modules; touch lib/node_modules/dep new"), project_where(""));
