@@ -7,15 +7,17 @@ use bytesize::ByteSize;
 
 use super::Worktree;
 use super::checkout::{Checkout, Scan};
+use super::command::records;
 use super::worktree::{is_real_folder, submodule};
 use crate::error::Result;
 use crate::files;
-use crate::model::ids::CommitId;
+use crate::model::ids::{CommitId, TreeId};
 use crate::model::paths::dependency_folder;
 use crate::model::text::listing;
 
 pub(super) enum Why {
     Worktree,
+    NewSubmodule,
     Repository,
     Special,
     Oversize(ByteSize),
@@ -28,6 +30,7 @@ impl Why {
     fn words(&self) -> String {
         let words = match self {
             Self::Worktree => "A git worktree inside this one is a copy of the project, and cannot be part of a commit",
+            Self::NewSubmodule => "Only a person can add a submodule. Take these out of `.gitmodules`, or ask",
             Self::Repository => "A folder with a `.git` of its own cannot be part of a commit",
             Self::Special => "A pipe or a socket cannot be part of a commit",
             Self::Oversize(limit) => {
@@ -45,13 +48,14 @@ impl Worktree<'_> {
     /// Takes out of `added` what git must not be given. `links` are the tree's submodules.
     pub(super) async fn leave_out(
         &self,
+        given: &TreeId,
         links: &[(PathBuf, CommitId)],
         added: &mut Vec<PathBuf>,
         deleted: &[PathBuf],
     ) -> Result<Vec<(Why, Vec<PathBuf>)>> {
-        let mut worktrees = self.inner_worktrees();
-        // One with nothing to add is ignored, like any other ignored folder.
-        worktrees.retain(|folder| added.extract_if(.., |path| path.starts_with(folder)).count() > 0);
+        let worktrees = take_folders(added, self.inner_worktrees());
+        let submodules = self.new_submodules(given, added).await?;
+        let submodules = take_folders(added, submodules);
         // Only a tree that is handed out can have these two. Any other has been tidied.
         let is_repository = |path: &Path| {
             self.is_handed_out && is_real_folder(&self.path.join(path)) && self.path.join(path).join(".git").exists()
@@ -66,11 +70,31 @@ impl Worktree<'_> {
         let limit = self.pool.fittings.most_added;
         Ok(vec![
             (Why::Worktree, worktrees),
+            (Why::NewSubmodule, submodules),
             (Why::Repository, repositories),
             (Why::Special, added.extract_if(.., |path| is_special(path)).collect()),
             (Why::Oversize(ByteSize(limit)), take_oversize(&self.path, added, limit)),
             (Why::InSubmodule, self.changed_in_submodules(&self.root(), links).await?),
         ])
+    }
+
+    async fn new_submodules(&self, given: &TreeId, added: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        const LIST: &str = ".gitmodules";
+        let mut new = Vec::new();
+        if added.iter().any(|path| path == Path::new(LIST)) && self.path.join(LIST).is_file() {
+            let list = ["config", "-z", "--file", LIST, "--get-regexp", r"^submodule\..*\.path$"];
+            let listed = self.root().git(list).answer().await?.stdout;
+            for record in records(&listed).map(String::from_utf8_lossy) {
+                let path = record.split_once('\n').map_or("", |(_key, path)| path);
+                if added.iter().any(|file| file.starts_with(path))
+                    && !path.is_empty()
+                    && self.pool.repo.entry(given, path)?.is_none()
+                {
+                    new.push(path.into());
+                }
+            }
+        }
+        Ok(new)
     }
 
     /// From the tree's root.
@@ -115,6 +139,12 @@ impl Worktree<'_> {
         }
         Ok((!lines.is_empty()).then(|| lines.join("\n")))
     }
+}
+
+/// Takes what lies in `folders` out of `paths`, and gives the folders that had any. The others are ignored or empty.
+fn take_folders(paths: &mut Vec<PathBuf>, mut folders: Vec<PathBuf>) -> Vec<PathBuf> {
+    folders.retain(|folder| paths.extract_if(.., |path| path.starts_with(folder)).count() > 0);
+    folders
 }
 
 /// Takes the largest files out of `paths` until the rest fit in `limit`.

@@ -38,7 +38,7 @@ impl Worktree<'_> {
 
         let hidden = self.hidden().await?;
         let (mut added, deleted) = self.take_work(&mut scan, given, task_files, &hidden).await?;
-        let mut left_out = self.leave_out(&links, &mut added, &deleted).await?;
+        let mut left_out = self.leave_out(given, &links, &mut added, &deleted).await?;
         added.iter().try_for_each(|path| undo_backdating(&root.tree.join(path)))?;
         let (tree, refused) = write_tree(&root, &added, &deleted).await?;
         left_out.extend([(Why::Name, refused), (Why::Hidden, hidden)]);

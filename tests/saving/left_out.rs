@@ -58,6 +58,21 @@ fn a_git_worktree_made_inside_is_put_aside_and_the_retry_is_told() {
 }
 
 #[test]
+fn a_submodule_that_the_agent_adds_does_not_land_as_plain_files() {
+    let project = project_where(
+        r#"if [[ -e new ]]; then rm .gitmodules; exit; fi; git clone -q . "$TMPDIR/library"; echo x | tee new src/lib
+        git -c protocol.file.allow=always submodule add -q "$TMPDIR/library" vendor/lib
+        for path in src '' ../out; do git config -f .gitmodules "submodule.stale$path.path" "$path"; done"#,
+    );
+
+    project.run("all_done");
+
+    assert_eq!(project.git(&["diff", "--name-only", "main", BASE]), "new\nsrc/lib");
+    assert_has(project.prompt("a", 2), "or ask:\nvendor/lib\nThey are kept");
+    assert_eq!(kept(&project, "vendor/lib/one").len(), 1);
+}
+
+#[test]
 fn a_git_worktree_that_is_ignored_removed_or_elsewhere_is_in_nobodys_way() {
     let project = project_where(
         r#"for folder in build/copy "$TMPDIR/copy" gone; do git worktree add -qd "$folder"; done; rm -r gone; echo x >new"#,
