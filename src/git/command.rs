@@ -188,6 +188,12 @@ impl<'a> Git<'a> {
         Ok(self.success().await?.stdout)
     }
 
+    /// For a file that an agent may have wrecked, of which git then says less. A git that was killed has not answered.
+    pub async fn bytes_so_far(self) -> Result<Vec<u8>> {
+        let answer = self.answer().await?;
+        if matches!(answer.exit, Exit::Code(_)) { Ok(answer.stdout) } else { Err(answer.error()) }
+    }
+
     pub async fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.bytes().await?).trim_end_matches('\n').to_owned())
     }

@@ -83,7 +83,7 @@ impl Worktree<'_> {
         let mut new = Vec::new();
         if added.iter().any(|path| path == Path::new(LIST)) && self.path.join(LIST).is_file() {
             let list = ["config", "-z", "--file", LIST, "--get-regexp", r"^submodule\..*\.path$"];
-            let listed = self.root().git(list).answer().await?.stdout;
+            let listed = self.root().git(list).bytes_so_far().await?;
             for record in records(&listed).map(String::from_utf8_lossy) {
                 let path = record.split_once('\n').map_or("", |(_key, path)| path);
                 if added.iter().any(|file| file.starts_with(path))

@@ -10,7 +10,6 @@ use super::Worktree;
 use super::command::records;
 use crate::error::Result;
 use crate::files;
-use crate::process::job::Exit;
 
 const SKIP_WORKTREE: u8 = b'S';
 const MAX_PATH_BYTES: u64 = 4096;
@@ -56,16 +55,12 @@ impl Worktree<'_> {
         let root = self.root();
         // A sparse index names whole trees, which may be the agent's own.
         let list = root.git(["ls-files", "-z", "-t"]).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", ".git/objects");
-        let listed = list.env("GIT_INDEX_FILE", index).answer().await?;
-        // A git that was killed has not answered.
-        if !matches!(listed.exit, Exit::Code(_)) {
-            return Err(listed.error());
-        }
+        let listed = list.env("GIT_INDEX_FILE", index).bytes_so_far().await?;
         let wanted = |record: &[u8]| {
             let [tag, _, path @ ..] = record else { return None };
             let path = Path::new(OsStr::from_bytes(path));
             is_wanted(*tag, path).then(|| path.to_owned())
         };
-        Ok(records(&listed.stdout).filter_map(wanted).collect())
+        Ok(records(&listed).filter_map(wanted).collect())
     }
 }
