@@ -17,10 +17,15 @@ from .box import Bench, Box
 PEERS = {"ralphy": ["ralphy-cli@4.7.2"], "ralph-tui": ["ralph-tui@0.11.0", "bun@1.5.0"]}
 EACH = "xargs -P $W -n 1 --process-slot-var=SLOT <jobs.txt bash -ec '%s'"
 LAND = "(cd $dir && claude -p $0); flock ../lock git merge -q --no-ff --no-edit $0"
-FRESH = f"dir=../$0; git worktree add -q -b $0 $dir night; {LAND}; git worktree remove $dir"
+# One `git worktree` fails if it reads another's half-written record. Only that is locked, and not the files' writing.
+WORKTREE = "flock ../lock git worktree"
+FRESH = (
+    f"dir=../$0; {WORKTREE} add -q --no-checkout -b $0 $dir night; git -C $dir reset -q --hard; "
+    f"{LAND}; rm -r $dir; {WORKTREE} remove $dir"
+)
 # It checks out by id, because a checkout by name races with the merges.
 REUSED = (
-    "dir=../slot$SLOT; [ -d $dir ] || git worktree add -q --detach $dir; "
+    f"dir=../slot$SLOT; [ -d $dir ] || {WORKTREE} add -q --no-checkout --detach $dir; "
     f"git -C $dir checkout -qf -b $0 $(git rev-parse night); git -C $dir clean -qfd; {LAND}"
 )
 COMMANDS = {
