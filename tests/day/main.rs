@@ -37,6 +37,10 @@ impl<'p> Claim<'p> {
         fs::read_to_string(self.tree.join(path)).unwrap()
     }
 
+    fn shell(&self, script: &str) {
+        assert!(self.project.command("bash").args(["-ec", script]).current_dir(&self.tree).status().unwrap().success());
+    }
+
     fn start(&self, env: &[(&str, &str)], args: &[&str]) -> Running {
         start(self.project, env, &[args, &["--claim", &self.token]].concat())
     }

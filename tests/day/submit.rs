@@ -210,7 +210,7 @@ fn a_repository_in_a_tracked_files_place_is_refused_until_its_files_can_land() {
         let project = Project::with_tasks("[a]");
         let ann = claim(&project, "a", "ann");
         let script = format!("rm README.md; git init -q README.md; cd README.md; touch x; {ending}");
-        assert!(project.command("bash").args(["-ec", &script]).current_dir(&ann.tree).status().unwrap().success());
+        ann.shell(&script);
 
         let refused = ann.call(&["submit"]).expect_code(1);
 
@@ -225,8 +225,7 @@ fn a_repository_in_a_tracked_files_place_is_refused_until_its_files_can_land() {
 fn a_pipe_in_a_tracked_files_place_is_refused_by_name() {
     let project = Project::with_tasks("[a]");
     let ann = claim(&project, "a", "ann");
-    let script = "rm README.md; mkfifo README.md; touch a.txt";
-    assert!(project.command("bash").args(["-ec", script]).current_dir(&ann.tree).status().unwrap().success());
+    ann.shell("rm README.md; mkfifo README.md; touch a.txt");
 
     let refused = ann.call(&["submit"]).expect_code(1);
 
