@@ -56,7 +56,7 @@ impl Worktree<'_> {
         let worktrees = take_folders(added, self.inner_worktrees());
         let submodules = self.new_submodules(given, added).await?;
         let submodules = take_folders(added, submodules);
-        // Only a tree that is handed out can have these two. Any other has been tidied.
+        // Tidying removes these two, but a tree that is handed out is not tidied.
         let is_repository = |path: &Path| {
             self.is_handed_out && is_real_folder(&self.path.join(path)) && self.path.join(path).join(".git").exists()
         };
